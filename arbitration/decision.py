@@ -1,0 +1,79 @@
+"""The one decision record, of which every output is a view."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from arbitration.change import Change, Content
+from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, Finding, Unexamined, worst_first
+from arbitration.matrix import Facts, signals_for
+from arbitration.paths import PathKind, classify
+from arbitration.policy import POLICY_PATHS, Policy
+from arbitration.text import code
+from arbitration.verdict import Signal, Verdict, worst
+
+_UNREAD_CONTENT = {
+    Content.BINARY: "Binary file.",
+    Content.SUBMODULE: "Submodule: the commits inside it were not read.",
+    Content.TOO_LARGE: "Too large to compare.",
+    Content.MISSING: "Its content is not in the diff or the clone.",
+    Content.CUT_OFF: "The patch stops partway through this file, so later files may be missing too.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    rationale: str
+    signals: tuple[Signal, ...]
+    change: Change
+    results: tuple[AgentResult, ...]
+    unexamined: tuple[Unexamined, ...]
+
+    def result_of(self, agent: str) -> AgentResult | None:
+        return next((result for result in self.results if result.agent == agent), None)
+
+    def findings(self) -> list[Finding]:
+        return sorted((finding for result in self.results for finding in result.findings), key=worst_first)
+
+
+def decide(
+    change: Change, results: Iterable[AgentResult], policy: Policy, policy_problem: str | None = None
+) -> Decision:
+    ordered = tuple(sorted(results, key=_roster_order))
+    facts = Facts(ordered, policy, tuple(_unread(change)), policy_problem)
+    signals = signals_for(facts)
+    verdict = worst(signal.verdict for signal in signals)
+    gaps = sorted(set(_all_gaps(facts)), key=lambda gap: (not gap.needed, gap))
+    return Decision(verdict, _rationale(change, signals), signals, change, ordered, tuple(gaps))
+
+
+def _roster_order(result: AgentResult) -> tuple[int, str]:
+    known: list[str] = list(AgentName)
+    return known.index(result.agent) if result.agent in known else len(known), result.agent
+
+
+def _unread(change: Change) -> Iterator[Unexamined]:
+    for file in change.files:
+        if reason := _UNREAD_CONTENT.get(file.content):
+            ignorable = classify(file.path) in (PathKind.LOCKFILE, PathKind.GENERATED, PathKind.DOCS)
+            lost = file.content in (Content.TOO_LARGE, Content.MISSING) and not ignorable
+            yield Unexamined(file.path, reason, needed=lost or file.content is Content.CUT_OFF)
+
+
+def _all_gaps(facts: Facts) -> Iterator[Unexamined]:
+    yield from facts.unread
+    if facts.policy_problem:
+        yield Unexamined(POLICY_PATHS[0], facts.policy_problem, needed=True)
+    for result in facts.results:
+        yield from result.unexamined
+        if result.broke:
+            yield Unexamined(WHOLE_CHANGE, f"No result from {code(result.agent)}. {result.summary}", needed=True)
+
+
+def _rationale(change: Change, signals: tuple[Signal, ...]) -> str:
+    reasons = "; ".join(signal.detail for signal in signals if signal.verdict is not Verdict.PROCEED)
+    if reasons:
+        return f"{reasons[0].upper()}{reasons[1:]}."
+    if signals:
+        return f"Policy lets this pass: {'; '.join(signal.detail for signal in signals)}."
+    return "Nothing found that needs extra care." if change.files else "There are no changes to analyse."

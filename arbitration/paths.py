@@ -1,0 +1,120 @@
+"""The one path classifier, shared by every agent and gate."""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+
+from arbitration.text import words
+
+
+class PathKind(StrEnum):
+    SOURCE = "source"
+    TEST = "test"
+    DOCS = "docs"
+    EXAMPLE = "example"
+    GENERATED = "generated"
+    LOCKFILE = "lockfile"
+    MANIFEST = "manifest"
+    OTHER = "other"
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SOURCE_EXTENSIONS = _names(
+    "py pyi pyx go js jsx mjs cjs ts tsx mts cts vue svelte rb rs java kt kts scala groovy cs fs php swift m mm "
+    "c h cc cpp cxx hpp ex exs erl clj dart lua pl pm r sh bash zsh ps1 sql proto tf"
+)
+_DOC_EXTENSIONS = _names("md mdx markdown rst adoc asciidoc")
+_DOC_STEMS = _names("readme changelog changes history license licence copying notice authors contributors contributing")
+_DOC_FOLDERS = _names("doc docs documentation releasenotes release-notes api-ref api-guide")
+_TEST_FOLDERS = _names(
+    "test tests _test _tests __tests__ __mocks__ __snapshots__ __fixtures__ testdata test_data test-data fixtures e2e"
+)
+_EXAMPLE_FOLDERS = _names("example examples _examples sample samples demo demos playground")
+_EXAMPLE_MARKS = _names("example sample dist template")
+_GENERATED_FOLDERS = _names("generated __generated__ vendor vendored third_party node_modules")
+_LOCKFILES = _names(
+    "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml bun.lockb go.sum go.work.sum packages.lock.json "
+    "gradle.lockfile .terraform.lock.hcl package.resolved pylock.toml"
+)
+_MANIFESTS = _names(
+    "package.json pnpm-workspace.yaml pyproject.toml setup.py setup.cfg pipfile go.mod go.work cargo.toml gemfile "
+    "composer.json pom.xml build.gradle build.gradle.kts mix.exs pubspec.yaml"
+)
+_REQUIREMENTS = re.compile(r"(^|/)(([^/]*[-_.])?(requirements|constraints)([-_.][^/]*)?|requirements/[^/]+)\.(txt|in)$")
+_TEST_NAME = re.compile(
+    r"^test_.*\.(py|rb|c|cc|cpp|sh)$|^(conftest|tests)\.py$|[._](test|spec)(-d)?\.\w+$|\.(snap|ambr)$"
+    r"|[a-z0-9]Tests?\.(java|kt|scala|cs|php|swift)$"
+)
+_SPEC_FILE_EXTENSIONS = _names("yaml yml json")  # `api.spec.yaml` is a specification, not a test.
+_GENERATED_NAME = re.compile(r"\.(min\.(js|css)|pb(\.gw)?\.go|(js|css)\.map)$|_pb2(_grpc)?\.pyi?$|[._]generated[._]")
+_JVM_PACKAGE = re.compile(r"(^|/)src/main/(java|kotlin|scala)/")
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def extension_of(path: str) -> str:
+    """Lower case, without the dot; empty for `Makefile` and `.env`."""
+    stem, _, extension = name_of(path).rpartition(".")
+    return extension.lower() if stem else ""
+
+
+def is_code(path: str) -> bool:
+    return extension_of(path) in _SOURCE_EXTENSIONS
+
+
+def is_test_name(path: str) -> bool:
+    return _TEST_NAME.search(name_of(path)) is not None and extension_of(path) not in _SPEC_FILE_EXTENSIONS
+
+
+def is_lockfile(path: str) -> bool:
+    return name_of(path).lower() in _LOCKFILES or extension_of(path) == "lock"
+
+
+def is_manifest(path: str) -> bool:
+    return name_of(path).lower() in _MANIFESTS or _REQUIREMENTS.search(path.lower()) is not None
+
+
+@lru_cache(maxsize=65536)
+def classify(path: str) -> PathKind:
+    """Where a file lives outranks what it is: a `package.json` under `tests/` is a test file."""
+    name = name_of(path)
+    # A JVM package such as com.example.demo says nothing about the code's purpose.
+    package = _JVM_PACKAGE.search(path)
+    folders = set((path[: package.start()] if package else folder_of(path)).lower().split("/"))
+    tests = (
+        (PathKind.GENERATED, folders & _GENERATED_FOLDERS or _GENERATED_NAME.search(name)),
+        (PathKind.TEST, folders & _TEST_FOLDERS or is_test_name(path)),
+        (PathKind.EXAMPLE, folders & _EXAMPLE_FOLDERS or _is_example_name(path)),
+        (PathKind.DOCS, folders & _DOC_FOLDERS or _is_doc_name(path)),
+        (PathKind.LOCKFILE, is_lockfile(path)),
+        (PathKind.MANIFEST, is_manifest(path)),
+        (PathKind.SOURCE, is_code(path)),
+    )
+    return next((kind for kind, applies in tests if applies), PathKind.OTHER)
+
+
+def is_production(path: str) -> bool:
+    """Whether the file can reach a running system. Fixtures, examples and docs cannot."""
+    return classify(path) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
+
+
+def _is_example_name(path: str) -> bool:
+    parts = name_of(path).lower().split(".")
+    if is_code(path):
+        return "example" in parts[1:]
+    return bool(_EXAMPLE_MARKS.intersection(parts[1:])) or words(parts[0])[-1:] in (["example"], ["sample"])
+
+
+def _is_doc_name(path: str) -> bool:
+    extension = extension_of(path)
+    stem = name_of(path).lower().removesuffix(".txt")
+    return extension in _DOC_EXTENSIONS or stem in _DOC_STEMS

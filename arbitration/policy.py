@@ -1,0 +1,111 @@
+"""What a team can set in `.releaseguard.yml`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from arbitration.globs import matches_any
+from arbitration.verdict import SILENCE_KINDS, SignalKind, Verdict
+
+POLICY_PATHS = (".releaseguard.yml", ".releaseguard.yaml")
+"""The first that exists is the policy."""
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _upper(value: object) -> object:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Seconds = Annotated[float, Field(gt=0, le=86_400, allow_inf_nan=False)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+FailOn = Literal["hold", "review", "never"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, data: object) -> object:
+        """A known key with nothing under it, as left by commenting its lines out, means the default."""
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+
+class Timeouts(Section):
+    analyze_sec: Seconds = 180
+    agent_sec: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _agent_fits(self) -> Self:
+        if self.agent_sec is not None and self.agent_sec > self.analyze_sec:
+            whole = f"ANALYZE_TIMEOUT_SEC or `analyze_sec`, now {self.analyze_sec:g}"
+            raise ValueError(f"an agent's limit must not exceed that of the whole analysis ({whole})")
+        return self
+
+
+class AgentPolicy(Section):
+    enabled: bool = True
+
+
+class SelectiveTestPolicy(AgentPolicy):
+    min_confidence: float = Field(default=0.7, ge=0, le=1)
+
+
+class RuleOverride(Section):
+    rule: str
+    paths: Patterns = ("**",)
+    severity: Annotated[Literal["critical", "high", "medium", "low", "info", "off"], BeforeValidator(_lower)]
+    reason: str = Field(min_length=1)
+
+
+class RolloutRiskPolicy(AgentPolicy):
+    medium_files: int = Field(default=3, ge=1)
+    rules: tuple[RuleOverride, ...] = ()
+
+    def override_for(self, rule: str, path: str) -> RuleOverride | None:
+        """The last matching entry wins."""
+        return next((o for o in reversed(self.rules) if o.rule == rule and matches_any(o.paths, path)), None)
+
+
+class OwnershipPolicy(AgentPolicy):
+    lookback_days: int = Field(default=180, ge=1, le=36_500)
+
+
+class AiReviewerPolicy(AgentPolicy):
+    model: str = Field(default="claude-sonnet-4-6", min_length=1)
+    withhold: Patterns = ()
+
+
+class Policy(Section):
+    version: int = 1
+    fail_on: Annotated[FailOn, BeforeValidator(_lower)] = "never"
+    timeouts: Timeouts = Timeouts()
+    matrix: dict[SignalKind, Annotated[Verdict, BeforeValidator(_upper)]] = {}
+    selective_test: SelectiveTestPolicy = SelectiveTestPolicy()
+    rollout_risk: RolloutRiskPolicy = RolloutRiskPolicy()
+    ownership: OwnershipPolicy = OwnershipPolicy()
+    ai_reviewer: AiReviewerPolicy = AiReviewerPolicy()
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != 1:
+            raise ValueError("this release reads version 1; set it to 1 or upgrade ReleaseGuard")
+        return version
+
+    @field_validator("matrix")
+    @classmethod
+    def _silence_is_not_safety(cls, matrix: dict[SignalKind, Verdict]) -> dict[SignalKind, Verdict]:
+        for kind in sorted(SILENCE_KINDS):
+            if matrix.get(kind) is Verdict.PROCEED:
+                raise ValueError(f"{kind} means that something went unchecked, so it must be REVIEW or HOLD")
+        return matrix

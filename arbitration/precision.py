@@ -1,0 +1,92 @@
+"""Labels on past verdicts, and the metrics that replay draws from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from arbitration.verdict import Verdict
+
+_EmptyIsNone = BeforeValidator(lambda value: value or None)
+EvidenceSource = Literal["reviewer_comment", "release_decision", "post_merge_change", "deployment", "incident"]
+
+
+class Label(BaseModel):
+    """A judgement of a verdict. `explicit` means that a person stated it; `inferred`, that a tool deduced it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    human_outcome: Literal["correct", "overcautious", "missed_risk", "unlabeled"]
+    evidence_source: Annotated[EvidenceSource | None, _EmptyIsNone] = None
+    derivation: Annotated[Literal["explicit", "inferred"] | None, _EmptyIsNone] = None
+    confidence: Annotated[Literal["high", "medium", "low"] | None, _EmptyIsNone] = None
+    evidence_ref: str | None = None
+    reviewed_by: str | None = None
+    reviewed_at: str | None = None
+
+    @model_validator(mode="after")
+    def _outcome_has_evidence(self) -> Self:
+        missing = [name for name in ("evidence_source", "derivation", "confidence") if getattr(self, name) is None]
+        if missing and self.human_outcome != "unlabeled":
+            raise ValueError(f"the outcome {self.human_outcome} also needs {', '.join(missing)}")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    case: str
+    expected: Verdict
+    actual: Verdict
+    label: Label | None = None
+
+    @property
+    def outcome(self) -> str:
+        return self.label.human_outcome if self.label else "unlabeled"
+
+    @property
+    def explicit(self) -> bool:
+        return self.label is not None and self.label.derivation == "explicit" and self.outcome != "unlabeled"
+
+
+@dataclass(frozen=True, slots=True)
+class ReplayMetrics:
+    cases: int
+    unlabeled: int
+    exact_match: int
+    exact_match_pct: float
+    softer_than_expected: int
+    stricter_than_expected: int
+    missed_risk_count: int
+    confirmed_hold_precision_pct: float | None
+    weak_signal_hold_precision_pct: float | None
+    confirmed_label_coverage_pct: float | None
+    unlabeled_rate_pct: float | None
+
+
+def percent(part: int, whole: int) -> float | None:
+    return part / whole * 100 if whole else None
+
+
+def replay_metrics(run: Sequence[Replayed], skipped: int) -> ReplayMetrics:
+    total = len(run) + skipped
+    matches = sum(case.actual is case.expected for case in run)
+    holds = [case for case in run if case.actual is Verdict.HOLD]
+    return ReplayMetrics(
+        cases=len(run),
+        unlabeled=skipped,
+        exact_match=matches,
+        exact_match_pct=percent(matches, len(run)) or 0.0,
+        softer_than_expected=sum(case.actual.rank < case.expected.rank for case in run),
+        stricter_than_expected=sum(case.actual.rank > case.expected.rank for case in run),
+        missed_risk_count=sum(case.outcome == "missed_risk" for case in run),
+        confirmed_hold_precision_pct=_precision([case for case in holds if case.explicit]),
+        weak_signal_hold_precision_pct=_precision(holds),
+        confirmed_label_coverage_pct=percent(sum(case.explicit for case in run), total),
+        unlabeled_rate_pct=percent(skipped + sum(case.outcome == "unlabeled" for case in run), total),
+    )
+
+
+def _precision(holds: Sequence[Replayed]) -> float | None:
+    outcomes = [case.outcome for case in holds]
+    return percent(outcomes.count("correct"), outcomes.count("correct") + outcomes.count("overcautious"))

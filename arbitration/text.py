@@ -1,0 +1,80 @@
+"""Turning other people's bytes into text, and text into phrases.
+
+Titles, reasons and summaries are plain text in which a pair of backticks marks a name. Renderers escape the rest.
+"""
+
+import codecs
+import re
+from collections.abc import Iterable
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_WIDE_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BINARY_PROBE_BYTES = 8000  # As in git.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Za-z][a-z0-9]*")
+_LONGEST_NAME = 200
+
+
+def wide_encoding(data: bytes) -> str | None:
+    return next((encoding for mark, encoding in _WIDE_MARKS if data.startswith(mark)), None)
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:_BINARY_PROBE_BYTES] and wide_encoding(data) is None
+
+
+def decode(data: bytes) -> str:
+    """Decode any bytes. Latin-1 is the fallback because it keeps different bytes different."""
+    try:
+        return data.decode(wide_encoding(data) or "utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+
+
+def split_lines(text: str) -> list[str]:
+    """Split as git numbers lines: `str.splitlines` also breaks at form feeds and Unicode separators."""
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return [line.rstrip("\r") for line in lines]
+
+
+def encodable(text: str) -> str:
+    r"""Spell the undecodable bytes of a file name as `\xNN`, so that the text is valid Unicode."""
+    return _SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
+
+
+def printable(text: str) -> str:
+    """One line that cannot move a terminal's cursor or reverse the text around it."""
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], encodable(text))
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of an identifier or path, split at punctuation and camelCase."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def code(name: object) -> str:
+    """Mark a name from the change inside a sentence."""
+    text = printable(str(name)).replace("`", "'") or "''"
+    if len(text) > _LONGEST_NAME:
+        text = f"{text[: _LONGEST_NAME // 2]}…{text[-_LONGEST_NAME // 2 :]}"
+    return f"`{text}`"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], limit: int = 3) -> str:
+    """`a`, `a and b`, `a, b and c`, or `a, b, c and 4 more`."""
+    shown = list(items)
+    if len(shown) > limit:
+        shown[limit:] = [f"{len(shown) - limit:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

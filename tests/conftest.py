@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.command import clean_environment
+from tests.support.repo import Repo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _cleared_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys, git config or CI variables."""
+    environment = clean_environment(tmp_path_factory.mktemp("home"))
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.init(tmp_path / "repo")
