@@ -1,0 +1,3 @@
+"""What agents share: trees, history, parsers and secret redaction."""
+
+from agents.evidence.evidence import Evidence as Evidence

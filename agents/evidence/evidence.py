@@ -1,0 +1,59 @@
+"""Everything about a change beyond its diff, opened on first use."""
+
+from functools import cached_property
+
+import pygit2
+
+from agents.evidence.trees import Tree, open_repository
+from arbitration.change import Change, Content, FileChange, FileStatus
+from arbitration.policy import Policy
+
+
+class Evidence:
+    """Built inside the worker. With only a patch the trees are empty and `patch_only` is true."""
+
+    def __init__(self, change: Change, policy: Policy) -> None:
+        self.policy = policy
+        self._revisions = change.revisions
+
+    @property
+    def patch_only(self) -> bool:
+        return self._revisions is None
+
+    @cached_property
+    def base(self) -> Tree:
+        """The merge base."""
+        return Tree(self._repository, self._revisions.base if self._revisions else None)
+
+    @cached_property
+    def head(self) -> Tree:
+        return Tree(self._repository, self._revisions.head_tree if self._revisions else None)
+
+    @cached_property
+    def target(self) -> Tree:
+        """The tip of the target branch: the only place to read anything that judges the change."""
+        return Tree(self._repository, self._revisions.target if self._revisions else None)
+
+    def old_text(self, file: FileChange) -> str | None:
+        """The whole file before the change: empty if it is new, None if that cannot be known."""
+        if file.status is FileStatus.ADDED:
+            return ""
+        if not self.patch_only:
+            return self.base.text(file.base_path)
+        if file.status is FileStatus.DELETED and file.content is Content.TEXT:
+            return "".join(f"{line.text}\n" for line in file.removed_lines())
+        return None
+
+    def new_text(self, file: FileChange) -> str | None:
+        """The whole file after the change: empty if it is deleted, None if that cannot be known."""
+        if file.status is FileStatus.DELETED:
+            return ""
+        if not self.patch_only:
+            return self.head.text(file.path)
+        if file.status is FileStatus.ADDED and file.content is Content.TEXT:
+            return "".join(f"{line.text}\n" for line in file.added_lines())
+        return None
+
+    @cached_property
+    def _repository(self) -> pygit2.Repository | None:
+        return open_repository(self._revisions.git_dir, self._revisions.snapshot_dir) if self._revisions else None

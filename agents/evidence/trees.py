@@ -1,0 +1,78 @@
+"""Reading files from git trees. Nothing here touches the working tree or follows a link."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import pygit2
+from pygit2.enums import FileMode, Option
+
+from arbitration.text import decode, is_binary
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+_ABOVE_BUILT_IN_BACKENDS = 1000
+
+
+def open_repository(git_dir: str, snapshot_dir: str | None = None) -> pygit2.Repository:
+    """Open a repository. With `snapshot_dir`, new objects are written there and the repository is left as it is."""
+    # CI containers often run as another user than the checkout's owner. Git refuses that because hooks and
+    # config can run programs; libgit2 runs none.
+    pygit2.option(Option.SET_OWNER_VALIDATION, False)
+    repository = pygit2.Repository(git_dir)
+    if snapshot_dir:
+        repository.odb.add_backend(pygit2.OdbBackendLoose(snapshot_dir, 1, False), _ABOVE_BUILT_IN_BACKENDS)
+    return repository
+
+
+class Tree:
+    """The regular files of a commit or tree; empty when there is none."""
+
+    def __init__(self, repository: pygit2.Repository | None, object_id: str | None) -> None:
+        self._repository = repository
+        self._root = repository[object_id].peel(pygit2.Tree) if repository is not None and object_id else None
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(_walk(self._root, "")) if self._root is not None else ()
+
+    def __contains__(self, path: str) -> bool:
+        return isinstance(self._entry(path), pygit2.Blob)
+
+    def files_in(self, folder: str) -> list[str]:
+        """The paths directly inside a folder; the root is the empty string."""
+        tree = self._entry(folder) if folder else self._root
+        if not isinstance(tree, pygit2.Tree):
+            return []
+        return [f"{folder}/{entry.name}" if folder else str(entry.name) for entry in tree if _is_file(entry)]
+
+    def size(self, path: str) -> int | None:
+        """None if there is no such file, or a partial clone lacks its content."""
+        entry = self._entry(path)
+        if entry is None or self._repository is None or not _is_file(entry) or entry.id not in self._repository:
+            return None
+        return self._repository.odb.read_header(entry.id)[1]
+
+    def text(self, path: str) -> str | None:
+        """None if the file is absent, binary or over `MAX_FILE_BYTES`."""
+        size, entry = self.size(path), self._entry(path)
+        if size is None or size > MAX_FILE_BYTES or not isinstance(entry, pygit2.Blob):
+            return None
+        data = entry.data
+        return None if is_binary(data) else decode(data)
+
+    def _entry(self, path: str) -> pygit2.Object | None:
+        try:
+            return self._root[path] if self._root is not None else None
+        except (KeyError, ValueError):
+            return None
+
+
+def _is_file(entry: pygit2.Object) -> bool:
+    return entry.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+
+
+def _walk(tree: pygit2.Tree, prefix: str) -> Iterator[str]:
+    for entry in tree:
+        if isinstance(entry, pygit2.Tree):
+            yield from _walk(entry, f"{prefix}{entry.name}/")
+        elif _is_file(entry):
+            yield f"{prefix}{entry.name}"

@@ -1,0 +1,1 @@
+"""Who is responsible for the changed files, and who has worked on them lately."""

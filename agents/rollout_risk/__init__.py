@@ -1,0 +1,1 @@
+"""What could go wrong when this change is rolled out."""

@@ -1,0 +1,87 @@
+"""Runs the detectors, applies policy, and turns hits into findings."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agents.evidence import Evidence
+from agents.rollout_risk.catalogue import DETECTORS, RULES
+from agents.rollout_risk.rule import Detector, Hit, Rule
+from agents.rollout_risk.scan import Scan
+from arbitration.change import Change
+from arbitration.findings import (
+    WHOLE_CHANGE,
+    AgentName,
+    AgentResult,
+    Finding,
+    Location,
+    Severity,
+    status_given,
+    worst_first,
+)
+from arbitration.metadata import Rollout, Silenced, Zone
+from arbitration.rollout_level import rollout_level
+from arbitration.text import code, count
+
+
+@dataclass(frozen=True)
+class RolloutRiskAgent:
+    name: str = AgentName.ROLLOUT_RISK
+
+    async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
+        policy = evidence.policy.rollout_risk
+        scan = Scan(change, evidence, RULES)
+        if evidence.patch_only:
+            scan.disclose(WHOLE_CHANGE, "Only a patch was given, so nothing outside its hunks was read.")
+
+        findings: list[Finding] = []
+        silenced: list[Silenced] = []
+        occurrences: Counter[str] = Counter()
+        for rule, hit in (pair for detector in DETECTORS for pair in _run(detector, scan)):
+            finding = _finding(rule, hit, occurrences)
+            override = policy.override_for(rule.id, hit.path)
+            if override is None:
+                findings.append(finding)
+            elif override.severity == "off":
+                silenced.append(
+                    Silenced(stable_id=finding.stable_id, rule=rule.id, path=hit.path, reason=override.reason)
+                )
+            else:
+                body = f"{finding.body} Policy makes this {override.severity}: {override.reason}"
+                findings.append(replace(finding, severity=Severity(override.severity), body=body))
+
+        findings.sort(key=worst_first)
+        unexamined = tuple(sorted(set(scan.unexamined)))
+        metadata = Rollout(
+            riskLevel=rollout_level(findings, policy.medium_files),
+            zones=[Zone(Type=f.category, Detail=f.title, Severity=f.severity) for f in findings],
+            silenced=silenced,
+        )
+        summary = f"{count(len(findings), 'finding')}."
+        return AgentResult(self.name, status_given(unexamined), summary, tuple(findings), unexamined, metadata)
+
+
+def _run(detector: Detector[Any], scan: Scan) -> Iterator[tuple[Rule[Any], Hit]]:
+    """A detector that crashes must not take the other detectors' findings with it."""
+    try:
+        for subject in detector.subjects(scan):
+            for rule in detector.rules:
+                yield from ((rule, hit) for hit in rule.check(subject))
+    except Exception as error:
+        # The exception's text may quote the file, and so a secret.
+        scan.could_not_read(WHOLE_CHANGE, f"The {code(detector.name)} detector stopped with {type(error).__name__}.")
+
+
+def _finding(rule: Rule[Any], hit: Hit, occurrences: Counter[str]) -> Finding:
+    stable_id = f"{AgentName.ROLLOUT_RISK}:{rule.category}:{rule.id}:{hit.path}"
+    if hit.key:
+        stable_id += ":" + hashlib.sha256(hit.key.encode(errors="backslashreplace")).hexdigest()[:12]
+    occurrences[stable_id] += 1
+    if occurrences[stable_id] > 1:
+        stable_id += f":{occurrences[stable_id]}"
+    location = Location(hit.path, hit.line, hit.line, hit.side)
+    return Finding(
+        stable_id, rule.id, rule.category, rule.severity, hit.title, rule.reason, rule.remedy, location, hit.confidence
+    )

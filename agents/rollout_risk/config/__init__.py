@@ -1,0 +1,1 @@
+"""Key-level changes in configuration files."""

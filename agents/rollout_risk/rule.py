@@ -1,0 +1,54 @@
+"""A rule is one small function over a subject, with the text that explains it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from agents.rollout_risk.scan import Scan
+from arbitration.findings import Confidence, Severity
+
+Subject = TypeVar("Subject")
+Category = Literal[
+    "breaking_api", "spec_code_drift", "migration", "config_drift", "infra", "ci", "dependency", "secret"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """One place where a rule fires."""
+
+    path: str
+    line: int
+    title: str
+    """What changed, with names marked by `arbitration.text.code`. Never a value that may be secret."""
+    key: str = ""
+    """Tells this hit from others of its rule in the file, and stays the same when lines move."""
+    side: Literal["head", "base"] = "head"
+    confidence: Confidence = Confidence.HIGH
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Subject]):
+    id: str
+    category: Category
+    severity: Severity
+    reason: str
+    """Why it matters."""
+    remedy: str
+    """The safer way."""
+    check: Callable[[Subject], Iterable[Hit]]
+
+
+def rule(
+    id: str, category: Category, severity: Severity, *, reason: str, remedy: str
+) -> Callable[[Callable[[Subject], Iterable[Hit]]], Rule[Subject]]:
+    return lambda check: Rule(id, category, severity, reason, remedy, check)
+
+
+@dataclass(frozen=True)
+class Detector(Generic[Subject]):
+    """Turns the change into subjects once, for all of its rules to look at."""
+
+    name: str
+    subjects: Callable[[Scan], Iterable[Subject]]
+    rules: tuple[Rule[Subject], ...]

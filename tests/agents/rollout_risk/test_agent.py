@@ -1,0 +1,48 @@
+import pytest
+
+from agents.rollout_risk import agent
+from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.rule import Detector
+from tests.support.analysis import on_repo
+
+AGENT = RolloutRiskAgent()
+
+
+def test_policy_silences_and_retunes_by_path(repo):
+    files = ("config/a.yaml", "config/b.yaml", "config/c.yaml")
+    repo.propose(dict.fromkeys(files, "x: 1\ny: 2\n"), dict.fromkeys(files, "x: 1\n"))
+    rules = [
+        {"rule": "config-key-removed", "paths": "config/a.yaml", "severity": "off", "reason": "Generated."},
+        {"rule": "config-key-removed", "paths": ["b.yaml"], "severity": "high", "reason": "Shared."},
+    ]
+    result = on_repo(AGENT, repo, {"rollout_risk": {"rules": rules}})
+    assert [(f.location.file, f.severity) for f in result.findings] == [(files[1], "high"), (files[2], "medium")]
+    assert [(s["path"], s["reason"]) for s in result.metadata["silenced"]] == [(files[0], "Generated.")]
+    assert result.metadata["riskLevel"] == "MED"
+
+
+def test_an_id_survives_lines_moving(repo):
+    repo.propose({"config/a.yaml": "x: 1\n"}, {"config/a.yaml": "x: 1\ndebug: true\n"})
+    [before] = on_repo(AGENT, repo).findings
+    repo.commit({"config/a.yaml": "# note\nx: 1\ndebug: true\n"})
+    [after] = on_repo(AGENT, repo).findings
+    assert (after.stable_id, after.location.line_start) == (before.stable_id, 3)
+
+
+@pytest.mark.parametrize("content", ["a: [1\nb: 2\n", b"a: \0\x01", "[" * 500])
+def test_a_config_that_cannot_be_read_is_a_needed_gap(repo, content):
+    result = on_repo(AGENT, repo.propose({}, {"config/app.yaml": content}))
+    assert result.status == "partial"
+    assert [gap.path for gap in result.unexamined if gap.needed] == ["config/app.yaml"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_encodings_and_line_endings_make_no_difference(repo, encoding):
+    repo.propose({"config/a.yaml": "name: café\nx: 1\n"}, {"config/a.yaml": "name: café\r\n".encode(encoding)})
+    assert [finding.title for finding in on_repo(AGENT, repo).findings] == ["Removed key `x`"]
+
+
+def test_a_crashing_detector_leaves_the_others_findings(repo, monkeypatch):
+    monkeypatch.setattr(agent, "DETECTORS", (Detector("broken", lambda scan: 1 / 0, ()), *agent.DETECTORS))
+    result = on_repo(AGENT, repo.propose({}, {"config/secrets.yaml": "password: hunter2\n"}))
+    assert (result.status, result.findings[0].severity) == ("partial", "critical")

@@ -1,0 +1,30 @@
+import pytest
+
+from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.catalogue import RULES
+from tests.support.analysis import on_patch, on_repo
+from tests.support.rule_cases import CASES, read_case
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*/*.case")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_case(path, repo):
+    case = read_case(path)
+    assert bool(case.expected) == path.name.startswith("fires")
+    repo.propose(case.base, case.head)
+    for run in (on_repo, on_patch) if case.also_as_patch else (on_repo,):
+        result = run(RolloutRiskAgent(), repo)
+        own = [finding for finding in result.findings if finding.rule == path.parent.name]
+        assert result.status == "ok", result.unexamined
+        assert sorted(f"{f.location.file}:{f.location.line_start}" for f in own) == sorted(case.expected), own
+        for phrase in case.says:
+            assert any(phrase in finding.title for finding in own), own
+        for phrase in case.never_says:
+            assert phrase not in repr(result)
+
+
+def test_every_rule_ships_whole():
+    assert {folder.name for folder in CASES.iterdir()} == set(RULES)
+    for rule in RULES.values():
+        assert rule.reason.endswith(".") and rule.remedy.endswith("."), rule.id
+        assert list((CASES / rule.id).glob("fires*.case")), rule.id
+        assert list((CASES / rule.id).glob("near-miss*.case")), rule.id
