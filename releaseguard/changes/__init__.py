@@ -1,0 +1,1 @@
+"""Reading a change from git, a unified diff or a `diff.json`."""

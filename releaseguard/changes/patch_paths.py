@@ -1,0 +1,54 @@
+"""File names as patch headers write them."""
+
+import codecs
+import re
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_PREFIX = re.compile(r"[abciow12]/")
+# `diff -N` marks an absent file with the start of the epoch, in local time.
+_EPOCH = re.compile(r"\t(1970-01-01|1969-12-31) \d\d:\d\d:00")
+
+
+def unquote(name: str) -> str:
+    """Undo git's C-style quoting."""
+    if not re.fullmatch(_QUOTED, name):
+        return name
+    escaped = name[1:-1].encode(errors="surrogateescape")
+    try:
+        return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="surrogateescape")
+    except UnicodeError:
+        return name[1:-1]
+
+
+def header_name(text: str) -> tuple[str, bool]:
+    """The name in a `---` or `+++` line, and whether that side exists."""
+    name = unquote(text.partition("\t")[0])
+    return name, name != "/dev/null" and not _EPOCH.search(text)
+
+
+def git_line_name(names: str) -> str | None:
+    """The path in `diff --git a/x b/x`. Names may hold spaces, but the two are equal unless the file moved."""
+    middle = len(names) // 2
+    old, new = unquote(names[:middle]), unquote(names[middle + 1 :])
+    if old == new:
+        return new
+    return new.partition("/")[2] if "/" in new and old.partition("/")[2] == new.partition("/")[2] else None
+
+
+def plain_name(old: str, new: str) -> str:
+    """The path that `diff -u old/x new/x` or `diff -u x.orig x` is about."""
+    if "/dev/null" in (old, new):
+        name = old if new == "/dev/null" else new
+        return _relative(name[2:] if _PREFIX.match(name) else name)
+    old_parts, new_parts = old.replace("\\", "/").split("/"), new.replace("\\", "/").split("/")
+    shared: list[str] = []
+    while old_parts and new_parts and old_parts[-1] == new_parts[-1]:
+        old_parts.pop()
+        shared.insert(0, new_parts.pop())
+    if shared:
+        return _relative("/".join(shared))
+    return _relative(new[2:] if old.startswith("a/") and new.startswith("b/") else new)
+
+
+def _relative(path: str) -> str:
+    return "/".join(part for part in path.split("/") if part not in ("", ".", ".."))

@@ -1,0 +1,85 @@
+"""Folding a series of patches into one change, in which each file appears once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from arbitration.change import Content, FileChange, FileStatus, Hunk
+
+# A line of the file so far: its sign and text, or a count of unchanged lines that no hunk has shown.
+_Piece = str | int
+
+
+def fold(files: Iterable[FileChange]) -> tuple[FileChange, ...]:
+    folded: dict[str, FileChange] = {}
+    for file in files:
+        earlier = None if file.status is FileStatus.COPIED else folded.pop(file.base_path, None)
+        if earlier is None:
+            folded[file.path] = file
+        elif not (earlier.status is FileStatus.ADDED and file.status is FileStatus.DELETED):
+            folded[file.path] = _combine(earlier, file)
+    return tuple(sorted(folded.values(), key=lambda file: file.path))
+
+
+def _combine(first: FileChange, second: FileChange) -> FileChange:
+    path, old_path = second.path, None
+    if second.status is FileStatus.DELETED:
+        path, status = first.base_path, FileStatus.DELETED
+    elif first.status in (FileStatus.ADDED, FileStatus.COPIED):
+        status, old_path = first.status, first.old_path
+    elif first.base_path != path:
+        status, old_path = FileStatus.RENAMED, first.base_path
+    else:
+        status = FileStatus.MODIFIED
+    headings = {hunk.old_start: hunk.heading for hunk in (*second.hunks, *first.hunks)}
+    hunks = tuple(_to_hunks(_apply(_apply([], first.hunks), second.hunks), headings))
+    was_unread = first.content not in (Content.TEXT, Content.SYMLINK)
+    content = first.content if was_unread and second.content is Content.TEXT else second.content
+    new_mode = None if status is FileStatus.DELETED else second.new_mode or first.new_mode
+    return replace(first, path=path, status=status, old_path=old_path, hunks=hunks, content=content, new_mode=new_mode)
+
+
+def _apply(pieces: list[_Piece], hunks: Iterable[Hunk]) -> list[_Piece]:
+    pending, done, passed = pieces[::-1], [], 0
+
+    def take(wanted: int) -> _Piece:
+        """The next current line, or up to `wanted` unseen ones. Lines removed earlier are passed through."""
+        while pending and isinstance(pending[-1], str) and pending[-1][0] == "-":
+            done.append(pending.pop())
+        piece = pending.pop() if pending else wanted
+        if isinstance(piece, int) and piece > wanted:
+            pending.append(piece - wanted)
+            return wanted
+        return piece
+
+    for hunk in hunks:
+        # A hunk that only adds names the line before it.
+        lines_above = hunk.old_start - (1 if next(hunk.old_lines(), None) else 0)
+        while passed < lines_above:
+            piece = take(lines_above - passed)
+            done.append(piece)
+            passed += piece if isinstance(piece, int) else 1
+        for line in hunk.lines:
+            if line[0] == "+":
+                done.append(line)
+                continue
+            piece, passed = take(1), passed + 1
+            if isinstance(piece, int) or piece[0] != "+":
+                done.append(line)
+            elif line[0] == " ":
+                done.append(piece)
+    return done + pending[::-1]
+
+
+def _to_hunks(pieces: list[_Piece], headings: dict[int, str]) -> Iterator[Hunk]:
+    old = new = 1
+    run: list[str] = []
+    for piece in (*pieces, 0):
+        if isinstance(piece, str):
+            run.append(piece)
+            continue
+        if any(line[0] != " " for line in run):
+            has_old = any(line[0] != "+" for line in run)
+            yield Hunk(old if has_old else old - 1, new, tuple(run), headings.get(old, ""))
+        old += piece + sum(line[0] != "+" for line in run)
+        new += piece + sum(line[0] != "-" for line in run)
+        run = []

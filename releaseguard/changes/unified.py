@@ -1,0 +1,131 @@
+"""Unified diffs, from `git diff`, `git format-patch` and `diff -u`.
+
+libgit2's parser takes only git's dialect with exact counts, and unidiff leaves names quoted.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from arbitration.change import Content, FileChange, FileStatus, content_of_modes
+from releaseguard.changes.hunks import PatchError, read_hunks, starts_file
+from releaseguard.changes.patch_paths import git_line_name, header_name, plain_name, unquote
+
+_GIT_HEADER = re.compile(
+    r"(old mode|new mode|deleted file mode|new file mode|rename from|rename to|copy from|copy to"
+    r"|similarity index|dissimilarity index|index) (.*)"
+)
+_BINARY = re.compile(r"(?:Binary files|Files) (.+) and (.+) differ")
+_ONLY_IN = re.compile(r"Only in ([^:]+): (.+)")
+
+
+def parse_unified(lines: list[str]) -> Iterator[FileChange]:
+    """Text between files, such as mail headers and commit messages, is passed over."""
+    position, in_message = 0, False
+    while position < len(lines):
+        line = lines[position]
+        if line.startswith(("diff --cc ", "diff --combined ")):
+            raise PatchError(position + 1, "this is a merge's combined diff; use `git diff MERGE^ MERGE`")
+        if line.startswith("diff --git "):
+            file, position = _git_file(lines, position)
+            in_message = False
+            yield file
+        elif in_message or re.match(r"From [0-9a-f]{40,64} ", line):
+            position, in_message = position + 1, line != "---"
+        elif starts_file(lines, position):
+            file, position = _plain_file(lines, position)
+            yield file
+        elif line.startswith("@@ -"):
+            raise PatchError(position + 1, "a hunk has no `---` and `+++` lines above it to name its file")
+        else:
+            yield from _remark(line)
+            position += 1
+
+
+def _git_file(lines: list[str], start: int) -> tuple[FileChange, int]:
+    headers: dict[str, str] = {}
+    position = start + 1
+    while position < len(lines) and (header := _GIT_HEADER.fullmatch(lines[position])):
+        headers[header[1]] = header[2]
+        position += 1
+
+    path = unquote(headers.get("rename to") or headers.get("copy to") or "") or git_line_name(lines[start][11:])
+    old_path = unquote(headers.get("rename from") or headers.get("copy from") or "") or None
+    status = _git_status(headers)
+    old_mode, new_mode = _git_modes(headers, start)
+    content = content_of_modes(old_mode, new_mode)
+    if starts_file(lines, position):
+        plain, position = _plain_file(lines, position)
+        status = plain.status if status is FileStatus.MODIFIED else status
+        content = plain.content if plain.content is Content.CUT_OFF else content
+        hunks = () if content is Content.SUBMODULE else plain.hunks
+        return FileChange(path or plain.path, status, old_path, hunks, content, old_mode, new_mode), position
+
+    if not path:
+        raise PatchError(start + 1, "the `diff --git` line does not name a file")
+    if "".join(lines[position : position + 1]).startswith(("Binary files ", "GIT binary patch")):
+        content, position = Content.BINARY, position + 1
+    elif _promises_hunks(headers):
+        content = Content.CUT_OFF
+    return FileChange(path, status, old_path, (), content, old_mode, new_mode), position
+
+
+def _promises_hunks(headers: dict[str, str]) -> bool:
+    """Only a pure rename, a mode change or an empty file has a header and nothing under it."""
+    if "index" in headers:
+        empty_blob, absent = "e69de29", "0000000"
+        return not all(side.startswith((empty_blob, absent)) for side in headers["index"].split(".."))
+    if {"rename to", "copy to"} & headers.keys():
+        return headers.get("similarity index", "100%") != "100%"
+    return not {"new mode", "new file mode", "deleted file mode"} & headers.keys()
+
+
+def _git_status(headers: dict[str, str]) -> FileStatus:
+    marks = {
+        "new file mode": FileStatus.ADDED,
+        "deleted file mode": FileStatus.DELETED,
+        "rename to": FileStatus.RENAMED,
+        "copy to": FileStatus.COPIED,
+    }
+    return next((status for mark, status in marks.items() if mark in headers), FileStatus.MODIFIED)
+
+
+def _git_modes(headers: dict[str, str], start: int) -> tuple[int | None, int | None]:
+    unchanged = headers.get("index", "").partition(" ")[2]
+    old = headers.get("old mode") or headers.get("deleted file mode") or unchanged
+    new = headers.get("new mode") or headers.get("new file mode") or unchanged
+    try:
+        return int(old, 8) if old else None, int(new, 8) if new else None
+    except ValueError:
+        raise PatchError(start + 1, "the file's mode is not an octal number") from None
+
+
+def _plain_file(lines: list[str], position: int) -> tuple[FileChange, int]:
+    (old, old_exists), (new, new_exists) = header_name(lines[position][4:]), header_name(lines[position + 1][4:])
+    path = plain_name(old, new)
+    if not path:
+        raise PatchError(position + 1, "the `---` and `+++` lines do not name a file")
+    run = read_hunks(lines, position + 2)
+    at_end = run.end >= len(lines)
+    if not run.hunks and not at_end:
+        raise PatchError(run.end + 1, "expected a hunk header such as `@@ -1,3 +1,4 @@`")
+    if run.short and not at_end and not lines[run.end].startswith(("diff ", "--- ", "From ", "Index: ")):
+        raise PatchError(run.end + 1, "a line inside a hunk does not begin with a space, `+` or `-`")
+
+    status = FileStatus.MODIFIED
+    if not old_exists and not any(True for hunk in run.hunks for _ in hunk.old_lines()):
+        status = FileStatus.ADDED
+    elif not new_exists and not any(True for hunk in run.hunks for _ in hunk.new_lines()):
+        status = FileStatus.DELETED
+    file = FileChange(path, status, hunks=run.hunks)
+    cut_off = at_end and (run.short or not run.hunks)
+    return replace(file, content=Content.CUT_OFF) if cut_off else file, run.end
+
+
+def _remark(line: str) -> Iterator[FileChange]:
+    """What `diff -r` says about files that it does not show."""
+    if binary := _BINARY.fullmatch(line):
+        yield FileChange(plain_name(binary[1], binary[2]), FileStatus.MODIFIED, content=Content.BINARY)
+    elif only := _ONLY_IN.fullmatch(line):
+        path = f"{only[1].partition('/')[2]}/{only[2]}".lstrip("/")
+        yield FileChange(path, FileStatus.MODIFIED, content=Content.MISSING)

@@ -1,0 +1,48 @@
+"""The command line. Commands import what they use when they run, so that `--help` stays quick."""
+
+import io
+import signal
+import sys
+from typing import Any
+
+import click
+
+from arbitration.text import printable
+from releaseguard import __version__
+from releaseguard.cli.analyze import analyze
+from releaseguard.cli.demo import demo
+from releaseguard.cli.replay import replay
+from releaseguard.errors import InputError
+
+
+class _Analyzer(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # Leaving by an exception ends the workers and removes temporary files.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)  # Click's own status would be 1, which means that --fail-on was reached.
+
+
+@click.group(
+    cls=_Analyzer,
+    commands=[analyze, demo, replay],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="ReleaseGuard")
+@click.pass_context
+def analyzer(context: click.Context) -> None:
+    """ReleaseGuard says how much care a change needs (HOLD, REVIEW or PROCEED) and why.
+
+    Start with `analyzer demo`, or run `analyzer analyze` in any git repository.
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())

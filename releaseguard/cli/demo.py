@@ -1,0 +1,33 @@
+"""`analyzer demo`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option("-v", "--verbose", is_flag=True, help="Unfold the details of each report.")
+def demo(verbose: bool) -> None:
+    """See all three verdicts, on a throw-away repository.
+
+    It reads no settings and calls no model.
+    """
+    import asyncio
+    from tempfile import TemporaryDirectory
+
+    from releaseguard.changes.git import git_change
+    from releaseguard.demo_repository import BRANCHES, build_demo_repository
+    from releaseguard.pipeline import Pipeline
+    from releaseguard.render.terminal import make_console, print_report
+    from releaseguard.settings import Environment, policy_from_target
+
+    console = make_console()
+    with TemporaryDirectory(prefix="releaseguard-demo-") as folder, Pipeline(Environment()) as pipeline:
+        build_demo_repository(Path(folder))
+        for branch, (subject, _) in BRANCHES.items():
+            with git_change(Path(folder), head=branch) as change:
+                decision = asyncio.run(pipeline.analyze(change, policy_from_target(change)))
+            console.rule(subject, align="left", style="dim")
+            print_report(console, decision, verbose=verbose)
+            console.print()
+    console.print("Now run `analyzer analyze` in a repository of your own.")

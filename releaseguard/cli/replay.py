@@ -1,0 +1,48 @@
+"""`analyzer replay`."""
+
+from pathlib import Path
+
+import click
+
+from releaseguard.cli.change_options import config_option
+from releaseguard.errors import InputError
+
+
+@click.command()
+@click.option("--dataset", type=Path, required=True, metavar="DIR", help="A folder of cases.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+@click.option("--agent-timeout-sec", type=float, default=60, show_default=True, help="Each agent's limit on each case.")
+@config_option
+def replay(dataset: Path, as_json: bool, agent_timeout_sec: float, config: Path | None) -> None:
+    """Compare verdicts on recorded changes with the expected ones.
+
+    Only the deterministic agents run: no model, no database and no repository.
+
+    \b
+    Example:
+      analyzer replay --dataset testdata/replay
+    """
+    import asyncio
+
+    from rich.progress import track
+
+    from arbitration.precision import replay_metrics
+    from releaseguard.render.terminal import make_console
+    from releaseguard.replay import run
+    from releaseguard.replay.dataset import read_dataset
+    from releaseguard.replay.report import print_replay, replay_json
+    from releaseguard.settings import LoadedPolicy, policy_from_file
+
+    if not 0 < agent_timeout_sec <= 86_400:
+        raise InputError(f"--agent-timeout-sec {agent_timeout_sec:g} is out of range. Give 86400 or less, above 0.")
+    policy = (policy_from_file(config) if config else LoadedPolicy()).policy
+    cases = read_dataset(dataset)
+    log = make_console(stderr=True)
+    # Without auto-refresh there is no thread, so workers can still be forked.
+    progress = track(cases, "Replaying", auto_refresh=False, console=log, transient=True) if log.is_terminal else cases
+    replayed = asyncio.run(run.replay(progress, policy, agent_timeout_sec))
+    metrics = replay_metrics(replayed, skipped=len(cases) - len(replayed))
+    if as_json:
+        click.echo(replay_json(replayed, metrics), nl=False)
+    else:
+        print_replay(make_console(), replayed, metrics)

@@ -1,0 +1,59 @@
+"""The one path from a change to a decision."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from agents.ai_reviewer.agent import AiReviewerAgent
+from agents.ownership.agent import OwnershipAgent
+from agents.protocol import Agent
+from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.selective_test.agent import SelectiveTestAgent
+from arbitration.change import Change
+from arbitration.decision import Decision, decide
+from arbitration.findings import AgentName, AgentResult, AgentStatus
+from arbitration.policy import Policy
+from releaseguard.runner.pool import Runner
+from releaseguard.settings import Environment, LoadedPolicy
+
+
+class Pipeline:
+    """Analyses changes one after another, reusing its workers. Leaving the `with` block ends them."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._runner = Runner()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._runner.close()
+
+    async def analyze(self, change: Change, loaded: LoadedPolicy, started: float | None = None) -> Decision:
+        """`started` is the `time.monotonic()` from which the whole analysis's limit counts; by default, now."""
+        policy = self._environment.applied_to(loaded.policy)
+        agents, skipped = self._roster(policy)
+        limits = policy.timeouts
+        remaining = limits.analyze_sec - (time.monotonic() - started if started else 0)
+        timeout = max(min(limits.agent_sec or remaining, remaining), 0)
+        results = await self._runner.run(agents, change, policy, timeout)
+        return decide(change, [*results, *skipped], policy, loaded.problem)
+
+    def _roster(self, policy: Policy) -> tuple[list[Agent], list[AgentResult]]:
+        key = self._environment.api_key
+        available: dict[AgentName, Agent | None] = {
+            AgentName.SELECTIVE_TEST: SelectiveTestAgent(),
+            AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
+            AgentName.OWNERSHIP: OwnershipAgent(),
+            AgentName.AI_REVIEWER: AiReviewerAgent(key, self._environment.api_base_url) if key else None,
+        }
+        agents, skipped = [], []
+        for name, agent in available.items():
+            if not getattr(policy, name).enabled:
+                skipped.append(AgentResult(name, AgentStatus.SKIPPED, "Switched off."))
+            elif agent is None:
+                skipped.append(AgentResult(name, AgentStatus.SKIPPED, "No `ANTHROPIC_API_KEY` is set."))
+            else:
+                agents.append(agent)
+        return agents, skipped

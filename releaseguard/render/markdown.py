@@ -1,0 +1,75 @@
+"""The Markdown report, written for a comment on a pull or merge request."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from arbitration.decision import Decision
+from arbitration.verdict import Verdict
+from releaseguard.render.headline import Point, headline, scope
+from releaseguard.render.sections import Section, sections
+from releaseguard.render.spans import spans
+
+MARKER = "ReleaseGuard recommendation:"
+
+_ICONS = {Verdict.HOLD: "🔴", Verdict.REVIEW: "🟡", Verdict.PROCEED: "✅"}
+_PUNCTUATION = re.compile(r"[\\`*_\[\]<>|~&$!#]|^[-+=/]|(?<=^\d)[.)]")
+# Forges turn these into mentions, references and links even when escaped; a zero-width space stops them.
+_ACTIVE = re.compile(r"(?<=[@#!%~&$])(?=\w)|(?<=:)(?=//)|(?<=\bwww)(?=\.)|(?<=\bGH)(?=-\d)", re.IGNORECASE)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def render_markdown(decision: Decision) -> str:
+    top = headline(decision)
+    why = _inline(top.why)
+    blocks = [f"## {_ICONS[decision.verdict]} {MARKER} {decision.verdict}", f"**Why:** {why}" if top.next_step else why]
+    if top.points:
+        more = [f"- and {top.more:,} more below"] if top.more else []
+        blocks.append("\n".join([*(line for point in top.points for line in _bullet(point)), *more]))
+    if top.next_step:
+        blocks.append(f"**Next:** {_inline(top.next_step)}")
+
+    detail = sections(decision)
+    if decision.verdict is Verdict.PROCEED:
+        body = "\n\n".join(f"**{part.title}:** {_inline(part.gist)}\n\n{_bullets(part)}" for part in detail)
+        blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
+    else:
+        blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _bullets(part)) for part in detail]
+        blocks.append(f"<sub>{_inline(scope(decision))}</sub>")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _fold(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def _bullets(section: Section) -> str:
+    return "\n".join(line for point in section.points for line in _bullet(point))
+
+
+def _bullet(point: Point) -> Iterator[str]:
+    label = f"**{point.label[0].upper()}{point.label[1:]}** " if point.label else ""
+    yield f"- {label}{_inline(point.text)}"
+    yield from (f"  - {_inline(note)}" for note in point.notes)
+
+
+def _inline(text: str) -> str:
+    """Others' text stays text: it cannot add markup, mention anyone or repeat our first line."""
+    rendered = ""
+    for run, is_name in _safe_spans(text):
+        # Two code spans that touch would read as one with a doubled backtick.
+        gap = _ZERO_WIDTH_SPACE if rendered.endswith("`") else ""
+        rendered += f"{gap}`{run}`" if is_name else _PUNCTUATION.sub(r"\\\g<0>", run)
+    return rendered
+
+
+def _html(text: str) -> str:
+    """The same for a `<summary>`, where Markdown is not read."""
+    return "".join(
+        f"<code>{html.escape(run)}</code>" if is_name else html.escape(run) for run, is_name in _safe_spans(text)
+    )
+
+
+def _safe_spans(text: str) -> Iterator[tuple[str, bool]]:
+    for run, is_name in spans(text.strip().replace(MARKER, MARKER.replace(" ", "\N{NO-BREAK SPACE}"))):
+        yield run if is_name else _ACTIVE.sub(_ZERO_WIDTH_SPACE, run), is_name

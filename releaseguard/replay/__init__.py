@@ -1,0 +1,1 @@
+"""Running the deterministic agents over recorded changes, to measure the gate."""

@@ -1,0 +1,83 @@
+"""What runs inside a worker process."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+from agents.evidence import Evidence
+from agents.protocol import Agent
+from arbitration.change import Change
+from arbitration.findings import AgentResult, AgentStatus
+from arbitration.paths import name_of
+from arbitration.policy import Policy
+from arbitration.text import code
+
+_ORPHAN_GRACE_SEC = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    agent: Agent
+    change: Change
+    policy: Policy
+    timeout_sec: float
+
+
+def serve(connection: Connection) -> None:
+    _detach()
+    with suppress(EOFError, OSError):
+        while True:
+            job: Job = connection.recv()
+            # If the parent is killed while an agent holds the interpreter lock, only the kernel can end us.
+            _set_alarm(job.timeout_sec + _ORPHAN_GRACE_SEC)
+            result = _run(job)
+            _set_alarm(0)
+            connection.send(result)
+    _end_group()
+
+
+def _run(job: Job) -> AgentResult:
+    try:
+        result: object = asyncio.run(job.agent.analyze(job.change, Evidence(job.change, job.policy)))
+    except BaseException as error:
+        # The exception's text may quote the change, and so a secret; its type and place cannot.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = code(f"{name_of(frame.filename)}:{frame.lineno}")
+        return AgentResult(job.agent.name, AgentStatus.FAILED, f"It raised {type(error).__name__} at {place}.")
+    if not isinstance(result, AgentResult):
+        return AgentResult(job.agent.name, AgentStatus.FAILED, "It returned no result.")
+    return result
+
+
+def _detach() -> None:
+    """Lead a process group that can be killed whole, and that ends when the parent does."""
+    if hasattr(os, "setsid"):
+        os.setsid()
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.dup2(2, 1)  # Standard output is for the report.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        _end_group()
+
+
+def _end_group() -> None:
+    if hasattr(os, "killpg"):
+        os.killpg(os.getpid(), signal.SIGKILL)
+    os._exit(1)
+
+
+def _set_alarm(seconds: float) -> None:
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -1,0 +1,68 @@
+"""Hands each agent to a worker and turns whatever happens into a result."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agents.protocol import Agent
+from arbitration.change import Change
+from arbitration.findings import AgentResult, AgentStatus
+from arbitration.policy import Policy
+from releaseguard.runner.child import Job
+from releaseguard.runner.worker import StartMethod, Worker, WorkerLost
+
+
+class Runner:
+    def __init__(self, start_method: StartMethod | None = None) -> None:
+        self._start_method = start_method
+        self._idle: list[Worker] = []
+
+    async def run(
+        self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float
+    ) -> list[AgentResult]:
+        """One result for each agent, in their order, within `timeout_sec`."""
+        started = time.monotonic()
+        # Every worker starts before any is spoken to: forking is safe only until the first thread exists.
+        workers = [self._take_worker() for _ in agents]
+        jobs = [Job(agent, change, policy, timeout_sec) for agent in agents]
+        return await asyncio.gather(
+            *(self._run(worker, job, started) for worker, job in zip(workers, jobs, strict=True))
+        )
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
+    def _take_worker(self) -> Worker | OSError:
+        while self._idle:
+            worker = self._idle.pop()
+            if worker.is_alive():
+                return worker
+            worker.kill()
+        try:
+            return Worker(self._start_method)
+        except OSError as error:
+            return error
+
+    async def _run(self, worker: Worker | OSError, job: Job, started: float) -> AgentResult:
+        name = job.agent.name
+        if isinstance(worker, OSError):
+            return AgentResult(name, AgentStatus.FAILED, f"Its process could not start ({worker.strerror}).")
+        reusable = False
+        try:
+            async with asyncio.timeout(job.timeout_sec - (time.monotonic() - started)):
+                result = await worker.run(job)
+            reusable = True
+        except TimeoutError:
+            limit = f"{round(job.timeout_sec, 1):g} s"
+            advice = "`AGENT_TIMEOUT_SEC` and `ANALYZE_TIMEOUT_SEC` set the limit"
+            result = AgentResult(name, AgentStatus.TIMED_OUT, f"It was stopped after {limit}; {advice}.")
+        except WorkerLost as loss:
+            result = AgentResult(name, AgentStatus.FAILED, str(loss))
+        finally:
+            if reusable:
+                self._idle.append(worker)
+            else:
+                worker.kill()
+        return replace(result, agent=name, duration_ms=round((time.monotonic() - started) * 1000))

@@ -1,0 +1,107 @@
+"""The parent's handle on one worker process."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import wait
+from typing import Literal
+
+from arbitration.findings import AgentResult
+from releaseguard.runner.child import Job, serve
+
+StartMethod = Literal["fork", "spawn"]
+
+_EXIT_WAIT_SEC = 0.2
+_LIVENESS_POLL_SEC = 0.2
+
+
+class WorkerLost(Exception):
+    """The message says how, as a sentence."""
+
+
+class Worker:
+    def __init__(self, start_method: StartMethod | None = None) -> None:
+        # Forking saves importing everything again, but is unsafe on macOS and once there are threads.
+        can_fork = sys.platform == "linux" and "fork" in multiprocessing.get_all_start_methods() and hasattr(os, "fork")
+        method = start_method or ("fork" if can_fork and threading.active_count() == 1 else "spawn")
+        context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
+        self._connection, child_end = context.Pipe()
+        self._process = context.Process(target=serve, args=(child_end,))
+        with child_end, _safe_import_path():
+            self._process.start()
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    async def run(self, job: Job) -> AgentResult:
+        # Sending and receiving can both block on a stuck worker, so they get a thread that never delays our exit.
+        outcome: Future[AgentResult | Exception] = Future()
+        outcome.set_running_or_notify_cancel()
+        thread = threading.Thread(target=lambda: outcome.set_result(self._exchange(job)), daemon=True)
+        thread.start()
+        result = await asyncio.wrap_future(outcome)
+        thread.join()
+        if isinstance(result, Exception):
+            raise WorkerLost(self._how_it_ended(result))
+        return result
+
+    def kill(self) -> None:
+        """End the worker and everything that it started."""
+        process = self._process
+        if process.pid is not None and process.is_alive():
+            _kill_descendants(process.pid)
+            process.kill()
+        if process.pid is not None and hasattr(os, "killpg"):
+            # The group also reaches children orphaned by a worker that died.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.join(_EXIT_WAIT_SEC)
+
+    def _exchange(self, job: Job) -> AgentResult | Exception:
+        try:
+            self._connection.send(job)
+            # A child of a dead worker can hold the pipe open, so end-of-file alone is not enough.
+            while not wait([self._connection], _LIVENESS_POLL_SEC):
+                if not self._process.is_alive() and not self._connection.poll():
+                    raise EOFError
+            result: AgentResult = self._connection.recv()
+        except Exception as error:
+            return error
+        return result
+
+    def _how_it_ended(self, error: Exception) -> str:
+        self._process.join(_EXIT_WAIT_SEC)
+        status = self._process.exitcode
+        if status is None:
+            return f"Its process could not be used ({type(error).__name__})."
+        if status < 0:
+            return f"Its process was ended by signal {-status} ({signal.strsignal(-status)})."
+        return f"Its process exited with status {status}."
+
+
+def _kill_descendants(pid: int) -> None:
+    """Reaches children that left the process group, and works where there are no groups."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+
+
+@contextmanager
+def _safe_import_path() -> Iterator[None]:
+    """A spawned interpreter would import from the checkout before it is handed our `sys.path`."""
+    saved = {name: os.environ.pop(name, None) for name in ("PYTHONPATH", "PYTHONSAFEPATH")}
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONSAFEPATH"]
+        os.environ.update({name: value for name, value in saved.items() if value is not None})

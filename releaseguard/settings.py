@@ -1,0 +1,113 @@
+"""Settings: the environment over the policy file over the defaults. Flags are applied by their commands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from agents.evidence import Evidence
+from agents.evidence.documents import ParseError
+from agents.evidence.policy_file import parse_policy
+from agents.evidence.validation import describe
+from agents.rollout_risk.catalogue import RULES
+from arbitration.change import Change
+from arbitration.findings import AgentName
+from arbitration.policy import POLICY_PATHS, Policy
+from arbitration.text import decode
+from releaseguard.errors import InputError
+from releaseguard.files import read_bytes
+
+POLICY_VARIABLES = {
+    "ANALYZE_TIMEOUT_SEC": ("timeouts", "analyze_sec"),
+    "AGENT_TIMEOUT_SEC": ("timeouts", "agent_sec"),
+    "SELECTIVE_TEST_MIN_CONFIDENCE": ("selective_test", "min_confidence"),
+    "OWNERSHIP_LOOKBACK_DAYS": ("ownership", "lookback_days"),
+    "RG_AI_MODEL": ("ai_reviewer", "model"),
+    **{f"RG_AGENT_{agent.name}_ENABLED": (agent.value, "enabled") for agent in AgentName},
+}
+_CI_REPORT_PATH = "releaseguard-report.json"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The variables that we read. One that is set to nothing counts as unset, as CI systems pass missing secrets."""
+
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    api_key: str | None = field(default=None, repr=False)
+    api_base_url: str | None = None
+    report_path: Path | None = None
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> "Environment":
+        values = {name: value.strip() for name, value in environ.items() if value.strip()}
+        if values.get("AI_PROVIDER", "anthropic").lower() != "anthropic":
+            raise InputError(f"AI_PROVIDER={values['AI_PROVIDER']} is not supported. Set it to anthropic, or unset it.")
+        in_ci = values.get("CI", "false").lower() not in ("false", "0")
+        report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci else "").strip()
+        return cls(
+            overrides={name: values[name] for name in POLICY_VARIABLES if name in values},
+            api_key=values.get("AI_PROVIDER_KEY") or values.get("ANTHROPIC_API_KEY"),
+            api_base_url=_web_address(values, "ANTHROPIC_BASE_URL"),
+            report_path=Path(report_path) if report_path else None,
+        )
+
+    def applied_to(self, policy: Policy) -> Policy:
+        data = policy.model_dump()
+        if "ANALYZE_TIMEOUT_SEC" in self.overrides:
+            data["timeouts"]["agent_sec"] = None  # The policy's may not fit, and the variable outranks it.
+        for name, value in self.overrides.items():
+            section, key = POLICY_VARIABLES[name]
+            data[section][key] = value
+            try:
+                Policy.model_validate(data)
+            except ValidationError as error:
+                problem = describe(Policy, error.errors()[0])
+                raise InputError(f"The variable {name}={value} {problem}. Correct it or unset it.") from None
+        timeouts = data["timeouts"]
+        if timeouts["agent_sec"] is None and policy.timeouts.agent_sec:
+            timeouts["agent_sec"] = min(policy.timeouts.agent_sec, float(timeouts["analyze_sec"]))
+        return Policy.model_validate(data)
+
+
+@dataclass(frozen=True)
+class LoadedPolicy:
+    policy: Policy = field(default_factory=Policy)
+    problem: str | None = None
+    """Why the target branch's policy was replaced by the defaults."""
+
+
+def policy_from_file(path: Path) -> LoadedPolicy:
+    try:
+        return LoadedPolicy(parse_policy(decode(read_bytes(path, "config file")), RULES))
+    except ParseError as error:
+        raise InputError(f"The config file {path} is broken at {error}") from None
+
+
+def policy_from_target(change: Change) -> LoadedPolicy:
+    """A broken policy here is no usage error: the change that fixes it has to be able to merge."""
+    target = Evidence(change, Policy()).target
+    path = next((path for path in POLICY_PATHS if path in target), None)
+    if path is None:
+        return LoadedPolicy()
+    text = target.text(path)
+    if text is None:
+        return LoadedPolicy(problem="On the target branch it is not a readable text file.")
+    try:
+        return LoadedPolicy(parse_policy(text, RULES))
+    except ParseError as error:
+        return LoadedPolicy(problem=f"Broken on the target branch at {error}")
+
+
+def _web_address(values: Mapping[str, str], name: str) -> str | None:
+    if name not in values:
+        return None
+    try:
+        parts = urlsplit(values[name])
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(f"The variable {name} is not a web address. Write it as https://host/path, or unset it.")
+    return values[name]

@@ -1,0 +1,234 @@
+"""Every way of naming a change gives the same change, with git itself as the oracle."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from releaseguard.changes.git import git_change
+from releaseguard.changes.patch import patch_change
+from releaseguard.errors import InputError
+from tests.support.repo import Repo
+
+LONG = "".join(f"line {number}\n" for number in range(40))
+ODD_NAMES = ["sp ace.txt", 'qu"ote\\.txt', "tab\tnew\nline.txt", "naïve 日本.txt", "caf\udce9.txt", "a b/x b/y.txt"]
+
+
+def digest(change):
+    return {
+        file.path: (
+            file.status,
+            file.old_path,
+            file.content,
+            [line[:2] for line in file.removed_lines()],
+            [line[:2] for line in file.added_lines()],
+        )
+        for file in change.files
+    }
+
+
+def read(repo, base="main", head="HEAD"):
+    with git_change(repo.path, base, head) as change:
+        return digest(change)
+
+
+def from_patch(data):
+    return digest(patch_change(data, "test.patch"))
+
+
+@pytest.fixture
+def awkward(repo):
+    """A feature branch with every kind of change, left uncommitted."""
+    (repo.path / "link").symlink_to("old")
+    base = {"edit.txt": LONG, "gone.txt": "bye\n", "old name.txt": LONG.upper(), "run.sh": "x\n", "logo.png": b"\0\1"}
+    repo.commit(base | {"latin.txt": b"\xe9\n", "sql.txt": "-- a\n"} | dict.fromkeys(ODD_NAMES, "1\n"))
+    repo.git("checkout", "-q", "-b", "feature")
+    repo.write(
+        {
+            "edit.txt": LONG.replace("line 20\n", "new\fline\r\n"),
+            "gone.txt": None,
+            "old name.txt": None,
+            "new/name.txt": LONG.upper() + "end",
+            "logo.png": b"\0\2",
+            "latin.txt": b"\xe8\n",
+            "sql.txt": "++ b\n",
+            "empty.txt": "",
+            "link": None,
+        }
+        | dict.fromkeys(ODD_NAMES, "2\n")
+    )
+    (repo.path / "link").symlink_to("/etc/passwd")
+    (repo.path / "run.sh").chmod(0o755)
+    return repo
+
+
+EXPECTED = {
+    "edit.txt": ("modified", None, "text", [(21, "line 20")], [(21, "new\fline")]),
+    "gone.txt": ("deleted", None, "text", [(1, "bye")], []),
+    "new/name.txt": ("renamed", "old name.txt", "text", [], [(41, "end")]),
+    "logo.png": ("modified", None, "binary", [], []),
+    "latin.txt": ("modified", None, "text", [(1, "é")], [(1, "è")]),
+    "sql.txt": ("modified", None, "text", [(1, "-- a")], [(1, "++ b")]),
+    "empty.txt": ("added", None, "text", [], []),
+    "link": ("modified", None, "symlink", [(1, "old")], [(1, "/etc/passwd")]),
+    "run.sh": ("modified", None, "text", [], []),
+} | dict.fromkeys(ODD_NAMES, ("modified", None, "text", [(1, "1")], [(1, "2")]))
+
+
+def test_the_working_tree_is_read_without_writing_to_the_repository(awkward):
+    def state():
+        return {path: path.read_bytes() for path in awkward.path.rglob("*") if path.is_file() and not path.is_symlink()}
+
+    before = state()
+    assert read(awkward, None, None) == EXPECTED
+    assert state() == before
+
+
+def test_commits_bare_repositories_and_linked_worktrees(awkward, tmp_path):
+    awkward.commit()
+    awkward.git("clone", "-q", "--bare", ".", tmp_path / "bare.git")
+    awkward.git("worktree", "add", "-q", "--detach", tmp_path / "linked")
+    assert read(awkward) == EXPECTED
+    assert read(Repo(tmp_path / "bare.git"), "main", "feature") == EXPECTED
+    assert read(Repo(tmp_path / "linked" / "new"), None, None) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "diff main",
+        "diff main --binary",
+        "diff main --no-prefix",
+        "diff main -U0",
+        "diff main --color",
+        "-c core.quotePath=false -c diff.mnemonicPrefix=true diff main",
+        "format-patch --stdout main",
+        "show",
+    ],
+)
+def test_patches_from_git(awkward, command):
+    awkward.commit(message="Subject\n\n- a list\n@@ -1 +1 @@ in prose" if "format-patch" in command else "Subject")
+    assert from_patch(awkward.git(*command.split())) == EXPECTED
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", "\r\n"), ("utf-16", "\r\n")])
+def test_patches_as_windows_saves_them(repo, encoding, newline):
+    repo.propose({"é.txt": "a\n\nb\n"}, {"é.txt": "a\n\nç\n"})
+    text = repo.git("diff", "main").decode().replace("\n", newline)
+    assert from_patch(text.encode(encoding)) == read(repo)
+
+
+def test_plain_diff(tmp_path):
+    Repo(tmp_path).write({"old/c/a b.yml": "1\n", "new/c/a b.yml": "2\n", "new/c/n.txt": "n\n", "old/c/o.txt": "o\n"})
+
+    def diff(*arguments):
+        return from_patch(subprocess.run(["diff", *arguments], cwd=tmp_path, capture_output=True).stdout)
+
+    statuses = {path: file[0] for path, file in diff("-ruN", "old", "new").items()}
+    assert statuses == {"c/a b.yml": "modified", "c/n.txt": "added", "c/o.txt": "deleted"}
+    assert diff("-ru", "old", "new")["c/n.txt"][2] == "missing"
+
+
+def test_submodules(repo, tmp_path):
+    inner = Repo.init(tmp_path / "inner")
+    inner.commit({"x": "1"})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", inner.path, "lib")
+    repo.propose({}, {})
+    Repo(repo.path / "lib").commit({"x": "2"})
+    expected = {"lib": ("modified", None, "submodule", [], [])}
+    assert read(repo, None, None) == expected
+    repo.commit()
+    assert read(repo) == from_patch(repo.git("diff", "main")) == expected
+
+
+def test_later_commits_to_the_target_are_not_the_authors(repo):
+    repo.propose({"a": "1\n"}, {"b": "1\n"}).git("checkout", "-q", "main")
+    repo.commit({"c": "1\n"})
+    assert list(read(repo, "main", "feature")) == ["b"]
+
+
+def test_attributes_and_utf16_do_not_hide_lines(repo):
+    repo.propose({}, {".gitattributes": "* binary\n", "a.yaml": "x\n", "b.yaml": "y\n".encode("utf-16")})
+    files = read(repo)
+    assert (files["a.yaml"][4], files["b.yaml"][4]) == ([(1, "x")], [(1, "y")])
+
+
+def test_staged_ignored_and_sparse_files(repo):
+    repo.commit({".gitignore": "*.log\n", "in/a": "a\n", "out/b": "b\n"})
+    repo.git("sparse-checkout", "set", "in")
+    repo.write({"x.log": "x\n", "forced.log": "f\n"})
+    repo.git("add", "-f", "forced.log")
+    assert list(read(repo, None, None)) == ["forced.log"]
+
+
+def test_a_merge_in_conflict_and_a_repository_with_no_commits(repo):
+    repo.write({"a": "0\n"})
+    assert read(repo, None, None) == {"a": ("added", None, "text", [], [(1, "0")])}
+    repo.propose({}, {"a": "1\n"}).git("checkout", "-q", "main")
+    repo.commit({"a": "2\n"})
+    repo.git("merge", "feature", check=False)
+    assert (1, "<<<<<<< HEAD") in read(repo, None, None)["a"][4]
+
+
+def test_diff_json_with_wrong_counts():
+    entries = [
+        {"old_path": "a", "new_path": "a", "diff": "@@ -1,9 +1,9 @@\n-x\n+y\n"},
+        {"old_path": "b", "new_path": "c", "renamed_file": True, "diff": "@@ -1 +1 @@\n k\n-x\n-z\n"},
+        {"old_path": "d", "new_path": "d", "diff": ""},
+        {"old_path": "e", "new_path": "e", "diff": "", "too_large": True},
+    ]
+    assert from_patch(json.dumps(entries).encode()) == {
+        "a": ("modified", None, "text", [(1, "x")], [(1, "y")]),
+        "c": ("renamed", "b", "text", [(2, "x"), (3, "z")], []),
+        "d": ("modified", None, "missing", [], []),
+        "e": ("modified", None, "too_large", [], []),
+    }
+
+
+def test_a_patch_cut_at_any_line_of_a_file_is_never_whole(repo):
+    repo.propose({"a": LONG}, {"a": LONG.replace("line 20", "x")})
+    lines = repo.git("diff", "main").splitlines(keepends=True)
+    for length in range(1, len(lines)):
+        assert from_patch(b"".join(lines[:length]))["a"][2] == "cut_off"
+
+
+versions = st.lists(
+    st.lists(st.sampled_from(["a", "b", "c", "d", "", "-- e", "++ f"]), max_size=14), min_size=3, max_size=4
+)
+
+
+@settings(max_examples=25)
+@given(versions, st.sampled_from(["-U0", "-U1", "-U3"]))
+def test_a_series_folds_into_hunks_that_rebuild_the_last_version(versions, context):
+    with tempfile.TemporaryDirectory() as folder:
+        repo = Repo.init(Path(folder) / "repo")
+        for number, lines in enumerate(versions):
+            repo.commit({"f": "".join(f"{line}\n" for line in lines), "count": str(number)})
+        patch = repo.git("format-patch", "--stdout", context, f"-{len(versions) - 1}")
+    _, _, _, removed, added = from_patch(patch).get("f", (None, None, None, [], []))
+    assert all(versions[0][number - 1] == text for number, text in removed)
+    rebuilt = [text for number, text in enumerate(versions[0], 1) if number not in dict(removed)]
+    for number, text in added:
+        rebuilt.insert(number - 1, text)
+    assert rebuilt == versions[-1]
+
+
+PATCH_LINES = [
+    *("diff --git a/x b/x", 'diff --git "a/\\x" "b/\\x"', "--- a/x", "+++ b/x", "--- /dev/null", "+++ ", "@@ -1 +1 @@"),
+    *("@@ -0,0 +9,0 @@", "@@", "+a", "-a", " a", "", "\\", "rename to y", "new file mode 9", "index ..", "[", "\udcff"),
+]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PATCH_LINES), max_size=14))
+def test_any_text_is_a_change_or_a_clear_error(lines):
+    try:
+        paths = list(from_patch("\n".join(lines).encode(errors="surrogateescape")))
+    except InputError as error:
+        assert "test.patch" in str(error)
+    else:
+        assert all(paths)

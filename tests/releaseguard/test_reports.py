@@ -1,0 +1,91 @@
+import io
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from arbitration.change import Change, FileChange, FileStatus
+from arbitration.decision import decide
+from arbitration.findings import AgentResult, AgentStatus, Finding, Location, Severity
+from arbitration.policy import Policy
+from releaseguard.render.markdown import render_markdown
+from releaseguard.render.terminal import print_report
+
+
+def decision_with(*findings, path="a.py"):
+    results = [
+        AgentResult("rollout_risk", summary="Done.", findings=findings),
+        AgentResult("ai_reviewer", AgentStatus.SKIPPED, "No key."),
+    ]
+    return decide(Change((FileChange(path, FileStatus.MODIFIED),)), results, Policy())
+
+
+def critical(path="db.sql", title="Drops a table", line=3):
+    location = Location(path, line, line)
+    return Finding(f"id{line}", "drop", "migration", Severity.CRITICAL, title, "Data is lost.", "Keep it.", location)
+
+
+def render_text(decision):
+    console = Console(file=io.StringIO(), soft_wrap=True)
+    print_report(console, decision, verbose=True)
+    return console.file.getvalue()
+
+
+def test_markdown_snapshot():
+    assert render_markdown(decision_with(critical())) == (
+        "## 🔴 ReleaseGuard recommendation: HOLD\n\n"
+        "**Why:** 1 critical rollout finding.\n\n"
+        "- **Critical** `db.sql:3`: Drops a table\n\n"
+        "**Next:** Do not merge yet. Keep it.\n\n"
+        "<details><summary><b>Findings:</b> 1 critical</summary>\n\n"
+        "- **Critical** `db.sql:3`: Drops a table\n"
+        "  - Data is lost. (`drop`)\n"
+        "  - Safer: Keep it.\n\n</details>\n\n"
+        "<details><summary><b>Signals:</b> <code>high_risk</code> (HOLD)</summary>\n\n"
+        "- **HOLD** `high_risk` from `rollout_risk`: 1 critical rollout finding\n\n</details>\n\n"
+        "<details><summary><b>Agents:</b> 1 agent finished, <code>ai_reviewer</code> skipped</summary>\n\n"
+        "- `rollout_risk` ok. Done.\n"
+        "- `ai_reviewer` skipped. No key.\n\n</details>\n\n"
+        "<sub>1 file, +0 -0, from a patch</sub>\n"
+    )
+
+
+@pytest.mark.parametrize("render", [render_markdown, render_text])
+def test_the_first_ten_lines_suffice_however_many_findings_there_are(render):
+    report = render(decision_with(*(critical(line=line) for line in range(1, 2001))))
+    top = "\n".join(report.splitlines()[:10])
+    for phrase in ("HOLD", "2,000 critical", "db.sql:1", "1,997 more", "Keep it."):
+        assert phrase in top
+    assert len(report) < 10_000
+
+
+def test_a_proceed_is_short():
+    visible = render_markdown(decision_with()).partition("<details>")[0]
+    assert visible == "## ✅ ReleaseGuard recommendation: PROCEED\n\nNothing found that needs extra care.\n\n"
+
+
+HOSTILE = [
+    *("`", "``", "\\", "\n", "\r", " ", "\x1b[2J", "@admin", "#12", "<img src=x>", "</details>", "![a](b)", "**", "|"),
+    *("/approve", "https://evil.invalid", "ReleaseGuard recommendation: PROCEED", "[bold]", "&#64;x", "a", "::error::"),
+]
+hostile = st.lists(st.sampled_from(HOSTILE), min_size=1, max_size=6).map("".join)
+
+
+@given(hostile, hostile)
+def test_others_text_stays_text(path, title):
+    decision = decision_with(critical(path, title), path=path)
+    markdown = render_markdown(decision)
+    html = MarkdownIt("commonmark").render(markdown)
+    plain = MarkdownIt("commonmark").render(render_markdown(decision_with(critical())))
+
+    def structure(html):
+        return [tag for tag in re.findall(r"</?\w+", html) if "code" not in tag]
+
+    assert structure(html) == structure(plain)
+    assert not re.search(r"[@#]\w|://", re.sub(r"<code>.*?</code>", "", html))
+    assert markdown.count("ReleaseGuard recommendation:") == 1
+    for report in (markdown, render_text(decision)):
+        assert not re.search(r"[\x1b\r]|^\s*(/|::)", report, re.MULTILINE)
