@@ -32,6 +32,11 @@ class Decision:
     def result_of(self, agent: str) -> AgentResult | None:
         return next((result for result in self.results if result.agent == agent), None)
 
+    def metadata_of(self, agent: str) -> object:
+        """None if the agent was switched off or did not finish."""
+        result = self.result_of(agent)
+        return result.metadata if result and result.metadata else None
+
     def findings(self) -> list[Finding]:
         return sorted((finding for result in self.results for finding in result.findings), key=worst_first)
 

@@ -22,7 +22,7 @@ class Pipeline:
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._runner = Runner()
+        self._runner = Runner(index_folder=environment.index_folder)
 
     def __enter__(self) -> Self:
         return self

@@ -38,6 +38,7 @@ class Environment:
     api_key: str | None = field(default=None, repr=False)
     api_base_url: str | None = None
     report_path: Path | None = None
+    index_folder: Path | None = None
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "Environment":
@@ -51,7 +52,13 @@ class Environment:
             api_key=values.get("AI_PROVIDER_KEY") or values.get("ANTHROPIC_API_KEY"),
             api_base_url=_web_address(values, "ANTHROPIC_BASE_URL"),
             report_path=Path(report_path) if report_path else None,
+            index_folder=Path(values["RG_INDEX"]).resolve() if "RG_INDEX" in values else None,
         )
+
+    @property
+    def own_paths(self) -> list[Path]:
+        """What we write, which is no part of a change even when it lies in the working tree."""
+        return [path.resolve() for path in (self.report_path, self.index_folder) if path]
 
     def applied_to(self, policy: Policy) -> Policy:
         data = policy.model_dump()

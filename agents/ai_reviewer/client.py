@@ -5,7 +5,7 @@ from anthropic.types import Message
 from pydantic import ValidationError
 
 from agents.ai_reviewer.schema import Review
-from arbitration.metadata import ModelUsage
+from arbitration.metadata.ai_reviewer import ModelUsage
 
 _MAX_OUTPUT_TOKENS = 16_000
 _BY_STATUS = {

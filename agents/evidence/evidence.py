@@ -1,9 +1,11 @@
 """Everything about a change beyond its diff, opened on first use."""
 
 from functools import cached_property
+from pathlib import Path
 
 import pygit2
 
+from agents.evidence.index import Index, default_folder
 from agents.evidence.trees import Tree, open_repository
 from arbitration.change import Change, Content, FileChange, FileStatus
 from arbitration.policy import Policy
@@ -12,8 +14,9 @@ from arbitration.policy import Policy
 class Evidence:
     """Built inside the worker. With only a patch the trees are empty and `patch_only` is true."""
 
-    def __init__(self, change: Change, policy: Policy) -> None:
+    def __init__(self, change: Change, policy: Policy, index_folder: Path | None = None) -> None:
         self.policy = policy
+        self._index_folder = index_folder
         self._revisions = change.revisions
 
     @property
@@ -23,16 +26,20 @@ class Evidence:
     @cached_property
     def base(self) -> Tree:
         """The merge base."""
-        return Tree(self._repository, self._revisions.base if self._revisions else None)
+        return Tree(self.repository, self._revisions.base if self._revisions else None)
 
     @cached_property
     def head(self) -> Tree:
-        return Tree(self._repository, self._revisions.head_tree if self._revisions else None)
+        return Tree(self.repository, self._revisions.head_tree if self._revisions else None)
 
     @cached_property
     def target(self) -> Tree:
         """The tip of the target branch: the only place to read anything that judges the change."""
-        return Tree(self._repository, self._revisions.target if self._revisions else None)
+        return Tree(self.repository, self._revisions.target if self._revisions else None)
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self._index_folder or default_folder(self._revisions.git_dir) if self._revisions else None)
 
     def old_text(self, file: FileChange) -> str | None:
         """The whole file before the change: empty if it is new, None if that cannot be known."""
@@ -55,5 +62,5 @@ class Evidence:
         return None
 
     @cached_property
-    def _repository(self) -> pygit2.Repository | None:
+    def repository(self) -> pygit2.Repository | None:
         return open_repository(self._revisions.git_dir, self._revisions.snapshot_dir) if self._revisions else None

@@ -10,7 +10,7 @@ from arbitration.change import Revisions
 
 _SECONDS_PER_DAY = 86_400
 _MAX_COMMITS = 2000
-_BOT = re.compile(r"\[bot\]|(^|[\W_])(ro)?bot($|[\W_])|dependabot|renovate|github-actions", re.IGNORECASE)
+_BOT = re.compile(r"\[bot\]|(^|[\W_])(ro)?bot($|[\W_])|dependabot|renovate|github-actions|^copilot\b", re.IGNORECASE)
 # Nothing in the user's or the repository's config may run a program, fetch, or reshape the output.
 _LOG = ("log", "--no-show-signature", "--no-renames", "--no-follow", "--no-merges", "--no-color", "--root", "-z")
 

@@ -8,7 +8,7 @@ from agents.ownership.codeowners import find_codeowners
 from agents.ownership.recent_authors import impact_zones, suggest
 from arbitration.change import Change, FileStatus
 from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, AgentStatus, Unexamined
-from arbitration.metadata import Ownership
+from arbitration.metadata.ownership import Ownership
 from arbitration.paths import PathKind, classify
 from arbitration.text import count
 

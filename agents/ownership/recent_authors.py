@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Sequence
 
 from agents.evidence.history import Commit, Person
-from arbitration.metadata import ImpactZone, SuggestedReviewer
+from arbitration.metadata.ownership import ImpactZone, SuggestedReviewer
 from arbitration.text import code, count
 
 _MAX_PEOPLE = 3

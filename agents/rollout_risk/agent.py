@@ -21,7 +21,7 @@ from arbitration.findings import (
     status_given,
     worst_first,
 )
-from arbitration.metadata import Rollout, Silenced, Zone
+from arbitration.metadata.rollout_risk import Rollout, Silenced, Zone
 from arbitration.rollout_level import rollout_level
 from arbitration.text import code, count
 

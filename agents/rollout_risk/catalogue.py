@@ -2,12 +2,29 @@
 
 from typing import Any
 
-from agents.rollout_risk import policy_change, spec_drift
-from agents.rollout_risk.config import rules as config
+from agents.rollout_risk import (
+    ci,
+    config,
+    dependencies,
+    infra,
+    migrations,
+    openapi,
+    policy_change,
+    protobuf,
+    secrets,
+    spec_drift,
+)
 from agents.rollout_risk.rule import Detector, Rule
 
 DETECTORS: tuple[Detector[Any], ...] = (
-    config.DETECTOR,
+    *secrets.DETECTORS,
+    *config.DETECTORS,
+    *migrations.DETECTORS,
+    *infra.DETECTORS,
+    *ci.DETECTORS,
+    *dependencies.DETECTORS,
+    *protobuf.DETECTORS,
+    *openapi.DETECTORS,
     spec_drift.DETECTOR,
     policy_change.DETECTOR,
 )

@@ -6,7 +6,7 @@ from agents.evidence import Evidence
 from agents.selective_test.naming import NamedTests, is_runnable_test
 from arbitration.change import Change, FileChange, FileStatus
 from arbitration.findings import AgentName, AgentResult
-from arbitration.metadata import SelectedTests
+from arbitration.metadata.selective_test import SelectedTests
 from arbitration.paths import PathKind, classify, is_code
 from arbitration.text import code, count
 

@@ -28,7 +28,7 @@ class Snapshot:
 
 
 def snapshot_working_tree(repository: pygit2.Repository, ignore: Collection[Path]) -> Snapshot:
-    """`ignore` names our own output files, which are not part of the change while they are untracked."""
+    """`ignore` names our own files and folders, which are not part of the change while they are untracked."""
     index, root = repository.index, Path(repository.workdir)
     deltas = [
         (delta.status, delta.new_file.path, delta.new_file.mode) for delta in index.diff_to_workdir(_UNCOMMITTED).deltas
@@ -44,7 +44,7 @@ def snapshot_working_tree(repository: pygit2.Repository, ignore: Collection[Path
         if status == DeltaStatus.DELETED:
             if path not in left_out:
                 index.remove(path)
-        elif status == DeltaStatus.UNTRACKED and root / path in ignore:
+        elif status == DeltaStatus.UNTRACKED and any(map((root / path).is_relative_to, ignore)):
             continue
         elif mode in _FILE_MODES:
             index.add(pygit2.IndexEntry(path, _store(repository, path, unread), FileMode(mode)))

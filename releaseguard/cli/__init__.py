@@ -1,21 +1,31 @@
 """The command line. Commands import what they use when they run, so that `--help` stays quick."""
 
 import io
+import pkgutil
 import signal
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from arbitration.text import printable
 from releaseguard import __version__
-from releaseguard.cli.analyze import analyze
-from releaseguard.cli.demo import demo
-from releaseguard.cli.replay import replay
+from releaseguard.cli import commands
 from releaseguard.errors import InputError
 
 
 class _Analyzer(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        return command
+
     def invoke(self, ctx: click.Context) -> Any:
         # Leaving by an exception ends the workers and removes temporary files.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -33,7 +43,6 @@ class _Analyzer(click.Group):
 
 @click.group(
     cls=_Analyzer,
-    commands=[analyze, demo, replay],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -31,7 +31,7 @@ def render_markdown(decision: Decision) -> str:
 
     detail = sections(decision)
     if decision.verdict is Verdict.PROCEED:
-        body = "\n\n".join(f"**{part.title}:** {_inline(part.gist)}\n\n{_bullets(part)}" for part in detail)
+        body = "\n\n".join(f"**{part.title}**\n\n{_bullets(part)}" for part in detail)
         blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
     else:
         blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _bullets(part)) for part in detail]

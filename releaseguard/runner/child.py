@@ -9,6 +9,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from agents.evidence import Evidence
 from agents.protocol import Agent
@@ -27,6 +28,7 @@ class Job:
     change: Change
     policy: Policy
     timeout_sec: float
+    index_folder: Path | None
 
 
 def serve(connection: Connection) -> None:
@@ -44,7 +46,7 @@ def serve(connection: Connection) -> None:
 
 def _run(job: Job) -> AgentResult:
     try:
-        result: object = asyncio.run(job.agent.analyze(job.change, Evidence(job.change, job.policy)))
+        result: object = asyncio.run(job.agent.analyze(job.change, Evidence(job.change, job.policy, job.index_folder)))
     except BaseException as error:
         # The exception's text may quote the change, and so a secret; its type and place cannot.
         frame = traceback.extract_tb(error.__traceback__)[-1]

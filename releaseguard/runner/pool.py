@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from agents.protocol import Agent
 from arbitration.change import Change
@@ -14,7 +15,8 @@ from releaseguard.runner.worker import StartMethod, Worker, WorkerLost
 
 
 class Runner:
-    def __init__(self, start_method: StartMethod | None = None) -> None:
+    def __init__(self, start_method: StartMethod | None = None, index_folder: Path | None = None) -> None:
+        self._index_folder = index_folder
         self._start_method = start_method
         self._idle: list[Worker] = []
 
@@ -25,7 +27,7 @@ class Runner:
         started = time.monotonic()
         # Every worker starts before any is spoken to: forking is safe only until the first thread exists.
         workers = [self._take_worker() for _ in agents]
-        jobs = [Job(agent, change, policy, timeout_sec) for agent in agents]
+        jobs = [Job(agent, change, policy, timeout_sec, self._index_folder) for agent in agents]
         return await asyncio.gather(
             *(self._run(worker, job, started) for worker, job in zip(workers, jobs, strict=True))
         )

@@ -60,8 +60,7 @@ def analyze(
 
     environment = Environment.read(os.environ)
     given = policy_from_file(config) if config else None
-    own_files = [environment.report_path.resolve()] if environment.report_path else []
-    with open_change(repo, base, head, diff, own_files) as change, Pipeline(environment) as pipeline:
+    with open_change(repo, base, head, diff, environment.own_paths) as change, Pipeline(environment) as pipeline:
         loaded = given or policy_from_target(change)
         reviewer = environment.applied_to(loaded.policy).ai_reviewer
         if environment.api_key and reviewer.enabled and change.files:
