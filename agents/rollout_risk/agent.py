@@ -10,6 +10,7 @@ from agents.evidence import Evidence
 from agents.rollout_risk.catalogue import DETECTORS, RULES
 from agents.rollout_risk.rule import Detector, Hit, Rule
 from agents.rollout_risk.scan import Scan
+from agents.rollout_risk.services.affected import affected_services
 from arbitration.change import Change
 from arbitration.findings import (
     WHOLE_CHANGE,
@@ -22,7 +23,7 @@ from arbitration.findings import (
     worst_first,
 )
 from arbitration.metadata.rollout_risk import Rollout, Silenced, Zone
-from arbitration.rollout_level import rollout_level
+from arbitration.rollout_level import files_of, rollout_level
 from arbitration.text import code, count
 
 
@@ -53,11 +54,14 @@ class RolloutRiskAgent:
                 findings.append(replace(finding, severity=Severity(override.severity), body=body))
 
         findings.sort(key=worst_first)
+        risky_paths = files_of(findings)
+        affected = affected_services(scan, risky_paths, None) if risky_paths else []
         unexamined = tuple(sorted(set(scan.unexamined)))
         metadata = Rollout(
             riskLevel=rollout_level(findings, policy.medium_files),
             zones=[Zone(Type=f.category, Detail=f.title, Severity=f.severity) for f in findings],
             silenced=silenced,
+            affected_services=affected,
         )
         summary = f"{count(len(findings), 'finding')}."
         return AgentResult(self.name, status_given(unexamined), summary, tuple(findings), unexamined, metadata)

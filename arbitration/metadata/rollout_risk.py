@@ -20,3 +20,4 @@ class Rollout(TypedDict):
     riskLevel: Literal["HIGH", "MED", "LOW"]
     zones: list[Zone]
     silenced: list[Silenced]
+    affected_services: list[str]

@@ -22,7 +22,7 @@ _FAILING_VERDICTS = {"hold": ("HOLD",), "review": ("HOLD", "REVIEW"), "never": (
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
+    type=click.Choice(["text", "markdown", "json", "sarif", "codequality"], case_sensitive=False),
     default="text",
     show_default=True,
     help="The report's format.",
@@ -81,8 +81,15 @@ def _print(decision: "Decision", output_format: str, verbose: bool) -> None:
         print_report(make_console(), decision, verbose=verbose)
         return
 
+    from releaseguard.render.code_quality import render_code_quality
     from releaseguard.render.json_report import render_json
     from releaseguard.render.markdown import render_markdown
+    from releaseguard.render.sarif import render_sarif
 
-    render = {"json": render_json, "markdown": render_markdown}[output_format]
-    click.echo(render(decision).encode(), nl=False)  # UTF-8, whatever the console's code page.
+    formats = {
+        "markdown": render_markdown,
+        "json": render_json,
+        "sarif": render_sarif,
+        "codequality": render_code_quality,
+    }
+    click.echo(formats[output_format](decision).encode(), nl=False)  # UTF-8, whatever the console's code page.

@@ -6,9 +6,11 @@ from typing import cast
 from arbitration.decision import Decision
 from arbitration.findings import AgentName
 from arbitration.metadata.rollout_risk import Rollout
-from arbitration.text import code
+from arbitration.text import code, listing
 from releaseguard.render.headline import Point, finding_point
 from releaseguard.render.sections.section import Section
+
+_MAX_SERVICES = 30
 
 
 def findings(decision: Decision) -> Iterator[Section]:
@@ -25,3 +27,6 @@ def findings(decision: Decision) -> Iterator[Section]:
     if labels := [point.label for point in points]:
         gist = ", ".join(f"{labels.count(label):,} {label}" for label in dict.fromkeys(labels))
         yield Section("Findings", gist, points)
+    if services := [code(name) for name in rollout["affected_services"]] if rollout else []:
+        text = f"The diagrams show these calling what changed, nearest first: {listing(services, _MAX_SERVICES)}"
+        yield Section("Affected services", listing(services), [Point("", text)])
