@@ -32,7 +32,12 @@ class Tree:
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
-        return tuple(_walk(self._root, "")) if self._root is not None else ()
+        return tuple(self.blob_ids)
+
+    @cached_property
+    def blob_ids(self) -> dict[str, str]:
+        """The id of each path's content."""
+        return dict(_walk(self._root, "")) if self._root is not None else {}
 
     def __contains__(self, path: str) -> bool:
         return isinstance(self._entry(path), pygit2.Blob)
@@ -70,9 +75,9 @@ def _is_file(entry: pygit2.Object) -> bool:
     return entry.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 
 
-def _walk(tree: pygit2.Tree, prefix: str) -> Iterator[str]:
+def _walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, str]]:
     for entry in tree:
         if isinstance(entry, pygit2.Tree):
             yield from _walk(entry, f"{prefix}{entry.name}/")
         elif _is_file(entry):
-            yield f"{prefix}{entry.name}"
+            yield f"{prefix}{entry.name}", str(entry.id)

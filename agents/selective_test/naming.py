@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from arbitration.paths import PathKind, classify, extension_of, folder_of, is_code, is_test_name, name_of
 
-_JAVASCRIPT = frozenset({"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"})
+JAVASCRIPT_EXTENSIONS = frozenset({"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"})
 _TEST_AFFIX = re.compile(r"^test_|[._](test|spec)(-d)?$|(?<=[a-z0-9])Tests?$")
 _NAMED_AFTER_FOLDER = ("__init__", "index", "mod", "tests")
 _LAYOUT_FOLDERS = frozenset({"", "src", "lib", "main", "test", "tests", "__tests__", "spec", "unit", "functional"})
@@ -43,7 +43,7 @@ def _subject(path: str) -> tuple[str, str]:
     stem = _TEST_AFFIX.sub("", name_of(path).rpartition(".")[0])
     if stem in _NAMED_AFTER_FOLDER:
         stem = next((name for name in reversed(path.split("/")[:-1]) if name not in _LAYOUT_FOLDERS), stem)
-    return "js" if extension in _JAVASCRIPT else extension, stem.strip("_").lower()
+    return "js" if extension in JAVASCRIPT_EXTENSIONS else extension, stem.strip("_").lower()
 
 
 def _folders(path: str) -> set[str]:

@@ -1,0 +1,100 @@
+"""What one Python file imports, or names in a way that may import it."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from typing import TypedDict
+
+from agents.selective_test.static.facts import FactKind
+from arbitration.text import decode
+
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_SIMPLE = frozenset({ast.Expr, ast.Assign, ast.Return, ast.Assert, ast.Raise, ast.AugAssign, ast.Pass})
+_IMPORT_STATEMENT = re.compile(
+    r"\b(?:from[ \t]+[\w.]+[ \t]+)?import[ \t]*(?:\((?:#.*+|[^()#])*+\)|(?:\\\r?\n|[\w., \t*])+)"
+)
+# Visiting every expression would cost as much again as parsing, so strings are found in the text.
+_DOTTED_STRING = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)++)['":]""")
+_MODULE_PREFIX = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)*+)\.(?:\w*+[{%]|['"]\s*+\+)""")
+_LOADED_BY_NAME = re.compile(r"""(?:import_module|__import__|importorskip|run_module)\(\s*+['"]([\w.]+)['"]""")
+_LOADS_NEIGHBOURS = re.compile(
+    r"""(?:iter_modules|walk_packages)\(|import_module\(\s*+(?:f?['"](?:\.['"{%]|\{__)|__name__|__package__)"""
+)
+_MAIN_GUARD = re.compile(r"""__name__ *== *['"]__main__""")
+
+
+class PythonFacts(TypedDict):
+    imports: list[str]
+    """Dotted names, with leading dots if relative. `from a import b` gives `a.b`, be `b` a module or not."""
+    mentions: list[str]
+    """Strings that may name a module, as in `mock.patch` or a settings file. `a.*` stands for any module in `a`."""
+    plugins: list[str]
+    edits_path: bool
+    is_script: bool
+
+
+def _extract(data: bytes) -> PythonFacts:
+    text = decode(data)
+    imports: set[str] = set()
+    plugins: set[str] = set()
+    for statement in _statements(_parse(text), "pytest_plugins" in text):
+        if isinstance(statement, ast.Import):
+            imports.update(alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            parent = "." * statement.level + (f"{statement.module}." if statement.module else "")
+            imports.update(parent + alias.name for alias in statement.names)
+        else:
+            plugins.update(_plugins(statement))
+    mentions = {*_DOTTED_STRING.findall(text), *(f"{name}.*" for name in _MODULE_PREFIX.findall(text))}
+    if any(word in text for word in ("import_module", "__import__", "importorskip", "run_module", "pkgutil")):
+        imports.update(_LOADED_BY_NAME.findall(text))
+        if _LOADS_NEIGHBOURS.search(text):
+            mentions.add(".*")
+    return PythonFacts(
+        imports=sorted(imports),
+        mentions=sorted(mentions),
+        plugins=sorted(plugins),
+        edits_path="sys.path" in text,
+        is_script=_MAIN_GUARD.search(text) is not None,
+    )
+
+
+def _parse(text: str) -> list[ast.stmt]:
+    """A file that is broken, or written for a newer Python than ours, is read one import statement at a time."""
+    whole = _try_parse(text)
+    if whole is not None:
+        return whole
+    return [statement for source in _IMPORT_STATEMENT.findall(text) for statement in _try_parse(source) or ()]
+
+
+def _try_parse(text: str) -> list[ast.stmt] | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _statements(body: list[ast.stmt], with_simple: bool) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = list(body)
+    while pending:
+        node = pending.pop()
+        if type(node) in _SIMPLE and not with_simple:
+            continue
+        if hasattr(node, "body") or isinstance(node, ast.Match):
+            for block in _BLOCKS:
+                pending += getattr(node, block, ())
+        else:
+            yield node
+
+
+def _plugins(statement: ast.AST) -> list[str]:
+    nodes = list(ast.walk(statement))
+    if not any(isinstance(node, ast.Name) and node.id == "pytest_plugins" for node in nodes):
+        return []
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return [name.strip() for string in strings for name in string.split(",")]
+
+
+PYTHON_FACTS = FactKind("python-imports", 1, _extract)

@@ -1,0 +1,95 @@
+"""From a dotted name to files, without knowing `sys.path`: any folder that is not a package may be on it."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from agents.selective_test.static.graph import folders_above, is_within
+from arbitration.paths import folder_of, name_of
+
+_SOURCE_FOLDERS = ("src", "lib", "python")
+
+
+class Modules:
+    """A module is known by its stem: its path without `.py` or `/__init__.py`. Every folder is a package."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._files: dict[str, list[str]] = {}
+        self._packages: set[str] = set()
+        for path in paths:
+            stem = path.rpartition(".")[0]
+            if name_of(stem) == "__init__":
+                stem = folder_of(stem)
+                self._packages.add(stem)
+            self._files.setdefault(stem, []).append(path)
+            for folder in folders_above(path):
+                self._files.setdefault(folder, [])
+        self._roots: defaultdict[str, list[str]] = defaultdict(list)
+        for stem in self._files:
+            self._roots[name_of(stem)].append(folder_of(stem))
+        self._matches: dict[str, list[tuple[str, str]]] = {}
+
+    def resolve(self, name: str, importer: str, edits_path: bool = False) -> list[str]:
+        """The stems that the longest existing prefix of a name could mean."""
+        if name.startswith("."):
+            rest = name.lstrip(".")
+            folder = importer
+            for _ in range(len(name) - len(rest)):
+                folder = folder_of(folder)
+            return [self._deepest(folder, rest.split("."))]
+        if name not in self._matches:
+            parts = name.split(".")
+            self._matches[name] = [(root, self._deepest(root, parts)) for root in self._roots.get(parts[0], ())]
+        matches = self._matches[name]
+        if not matches:
+            return []
+        if edits_path:
+            return [stem for _, stem in matches]
+        return self._likeliest(matches, importer, name.partition(".")[0] in sys.stdlib_module_names)
+
+    def files_run_by(self, stem: str) -> list[str]:
+        """Importing a module first runs each package above it."""
+        above = (path for folder in folders_above(stem) if folder in self._packages for path in self._files[folder])
+        return [*self._files.get(stem, ()), *above]
+
+    def files_under(self, stem: str) -> list[str]:
+        return [path for other, paths in self._files.items() if is_within(other, stem) for path in paths]
+
+    def files_in(self, stem: str) -> list[str]:
+        return [path for child in self._children.get(stem, ()) for path in self._files[child]]
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        children = defaultdict(list)
+        for stem in self._files:
+            children[folder_of(stem)].append(stem)
+        return children
+
+    def _deepest(self, stem: str, parts: list[str]) -> str:
+        for part in parts:
+            child = f"{stem}/{part}" if stem else part
+            if not part or child not in self._files:
+                break
+            stem = child
+        return stem
+
+    def _likeliest(self, matches: list[tuple[str, str]], importer: str, is_standard: bool) -> list[str]:
+        matches = [(root, stem) for root, stem in matches if self._files[stem]] or matches
+        usual = [(root, stem) for root, stem in matches if self._is_usual_root(root)]
+        near = [(root, stem) for root, stem in usual if is_within(importer, _project_of(root))]
+        if is_standard:
+            return [stem for _, stem in near]
+        if not usual:  # A top-level package is sometimes put on the path, as with pytest's `pythonpath = app`.
+            return [stem for root, stem in matches if self._is_usual_root(folder_of(root))]
+        # Projects in one repository reuse names such as `app` and `tests`. A far one counts if it matches more parts.
+        depth = max((stem[len(root) :].strip("/").count("/") for root, stem in near), default=-1)
+        far = [(root, stem) for root, stem in usual if stem[len(root) :].strip("/").count("/") > depth]
+        return [stem for _, stem in near + far]
+
+    def _is_usual_root(self, root: str) -> bool:
+        return not root or root not in self._packages or name_of(root) in _SOURCE_FOLDERS
+
+
+def _project_of(root: str) -> str:
+    return folder_of(root) if name_of(root) in _SOURCE_FOLDERS else root
