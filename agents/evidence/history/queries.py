@@ -1,0 +1,231 @@
+"""Questions about the history before a change."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple, Self
+
+import pygit2
+from pygit2.enums import SortMode
+
+from agents.evidence.evidence import Evidence
+from agents.evidence.history.git import HistoryUnavailable, run_git
+from agents.evidence.history.messages import co_authors
+from agents.evidence.history.mining import MAX_COMMITS_PER_LANDING, author_of, load_commit, message_of
+from agents.evidence.history.outcomes import Outcome, with_outcomes
+from agents.evidence.history.records import SECONDS_PER_DAY, Commit, Landing, Person
+from agents.evidence.history.store import store_for
+from agents.evidence.index import Index
+from agents.evidence.trees import Tree, open_repository
+from arbitration.change import Revisions
+
+MAX_COMMITS = 5000
+"""No window holds more, however many days it asks for."""
+USUAL_DAYS = 365
+MAX_CO_CHANGE_FILES = 30
+"""A commit that touches more is a sweep, and says nothing about which files belong together."""
+_WRONG_CLOCKS = 10
+
+
+class CoChange(NamedTuple):
+    path: str
+    partner: str
+    together: int
+    commits: int
+    """All of `path`'s commits in the window, sweeps aside."""
+
+    @property
+    def ratio(self) -> float:
+        return self.together / self.commits
+
+
+class Window(NamedTuple):
+    commits: list[Commit]
+    """Newest first."""
+    days: int
+    """Fewer than were asked for if `MAX_COMMITS` cut the window short."""
+
+
+class History:
+    """Every answer is as of the change's base, and days count back from the base's date, never from today.
+
+    Any query may raise `HistoryUnavailable`.
+    """
+
+    def __init__(
+        self, revisions: Revisions, index: Index | None = None, repository: pygit2.Repository | None = None
+    ) -> None:
+        self._revisions = revisions
+        self._index = index
+        self._store = store_for(revisions.git_dir, index.folder if index else None)
+        self._repository = repository if repository is not None else open_repository(revisions.git_dir)
+        self._windows: dict[int, Window] = {}
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        if evidence._revisions is None:
+            raise HistoryUnavailable("A patch has no history.")
+        return cls(evidence._revisions, evidence.index, evidence.repository)
+
+    def before(self, landing: Landing) -> "History":
+        """The history of an earlier change, as it stood then."""
+        ends = replace(self._revisions, base=landing.parent, target=landing.parent, head=landing.sha, snapshot_dir=None)
+        return History(ends, self._index, self._repository)
+
+    def landings(self) -> Iterator[Landing]:
+        """The base, then its first parents, read on demand and without a bound."""
+        if self._revisions.base is None:
+            raise HistoryUnavailable("The repository has no commits yet.")
+        if self._repository.is_shallow:
+            raise HistoryUnavailable("The clone is shallow; `git fetch --unshallow` brings its history.")
+        return self._store.walk(self._repository, self._revisions.base)
+
+    def outcomes(self) -> Iterator[tuple[Landing, dict[str, Outcome]]]:
+        """The same, each with those of its commits (and itself) that were blamed or reverted up to the base."""
+        return with_outcomes(self.landings())
+
+    @cached_property
+    def now(self) -> int:
+        return next(self.landings()).time
+
+    def days_since(self, time: int) -> int:
+        return max(self.now - time, 0) // SECONDS_PER_DAY
+
+    def window(self, days: int) -> Window:
+        if days not in self._windows:
+            self._windows[days] = self._read_window(days)
+        return self._windows[days]
+
+    def file_commits(self, paths: Iterable[str], days: int) -> dict[str, list[Commit]]:
+        """For each path as named at the base, its commits, newest first and through renames."""
+        found: dict[str, list[Commit]] = {path: [] for path in paths}
+        called = {path: [path] for path in found}
+        names = set(called)
+        for commit in self.window(days).commits:
+            if names.isdisjoint(commit.paths):
+                continue
+            touched = names & commit.paths
+            for name in touched:
+                for path in called[name]:
+                    found[path].append(commit)
+            if arrived := touched.intersection(commit.arrivals):
+                renames = self._store.renames(self._repository, commit.sha)
+                for name in arrived & renames.keys():
+                    called.setdefault(renames[name], []).extend(called.pop(name))
+                names = set(called)
+        return found
+
+    def recent_commits(self, paths: Iterable[str], days: int) -> list[Commit]:
+        """Commits to any of the paths, newest first, with the mailmap applied and `paths` narrowed to these."""
+        touched: dict[str, set[str]] = {}
+        for path, commits in self.file_commits(paths, days).items():
+            for commit in commits:
+                touched.setdefault(commit.sha, set()).add(path)
+        return [
+            commit._replace(
+                author=self.identify(commit.author),
+                co_authors=tuple(map(self.identify, commit.co_authors)),
+                paths=frozenset(touched[commit.sha]),
+            )
+            for commit in self.window(days).commits
+            if commit.sha in touched
+        ]
+
+    def co_changes(
+        self, paths: Collection[str], days: int, min_together: int = 3, min_ratio: float = 0.5
+    ) -> list[CoChange]:
+        """Files at the base, outside `paths`, that tend to change with one of them. Closest pairs first."""
+        pairs = []
+        for path, commits in self.file_commits(paths, days).items():
+            focused = [commit.paths for commit in commits if len(commit.paths) <= MAX_CO_CHANGE_FILES]
+            pairs += [
+                CoChange(path, partner, together, len(focused))
+                for partner, together in Counter(partner for group in focused for partner in group).items()
+                if together >= min_together
+                and together / len(focused) >= min_ratio
+                and partner not in paths
+                and partner in self._base
+            ]
+        return sorted(pairs, key=lambda pair: (-pair.ratio, -pair.together, pair))
+
+    def identify(self, person: Person) -> Person:
+        """Under the target branch's `.mailmap`."""
+        return self._mailmap(person)
+
+    @cached_property
+    def own_commits(self) -> list[tuple[Person, str]]:
+        """The author, as written, and the message of each commit in the change, newest first and merges aside."""
+        base, head = self._revisions.base, self._revisions.head
+        if head is None or head == base:
+            return []
+        commits = [load_commit(self._repository, head)]
+        if list(map(str, commits[0].parent_ids)) != [base]:
+            try:
+                walker = self._repository.walk(head, SortMode.TOPOLOGICAL)
+                if base:
+                    walker.hide(base)
+                commits = list(islice((c for c in walker if len(c.parent_ids) <= 1), MAX_COMMITS_PER_LANDING))
+            except (KeyError, pygit2.GitError):
+                raise HistoryUnavailable("Some of the change's commits are missing from the clone.") from None
+        return [(author_of(commit), message_of(commit)) for commit in commits]
+
+    def change_authors(self) -> set[Person]:
+        """With co-authors, and for uncommitted work the configured user."""
+        people = {person for author, message in self.own_commits for person in (author, *co_authors(message))}
+        return set(map(self.identify, people | ({self.local_user} if self.local_user else set())))
+
+    @cached_property
+    def local_user(self) -> Person | None:
+        """Who would commit the working tree; None if the change is already committed."""
+        if not self._revisions.snapshot_dir:
+            return None
+        git_dir = self._revisions.git_dir
+        user = Person(*(run_git(git_dir, "config", "--default=", f"user.{key}").strip() for key in Person._fields))
+        return user if any(user) else None
+
+    def _read_window(self, days: int) -> Window:
+        since = self.now - days * SECONDS_PER_DAY
+        commits: list[Commit] = []
+        too_old = 0
+        for landing in self.landings():
+            if landing.time < since:
+                # One commit made with a wrong clock must not hide all that came before it.
+                too_old += 1
+                if too_old == _WRONG_CLOCKS:
+                    break
+            elif len(commits) + len(landing.commits) > MAX_COMMITS:
+                return Window(commits, self.days_since(landing.time))
+            else:
+                too_old = 0
+                commits += landing.commits
+        return Window(commits, days)
+
+    @cached_property
+    def _base(self) -> Tree:
+        return Tree(self._repository, self._revisions.base)
+
+    @cached_property
+    def _mailmap(self) -> Callable[[Person], Person]:
+        return _resolver(Tree(self._repository, self._revisions.target).text(".mailmap") or "")
+
+
+def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
+    """Mine what an analysis at this base would, reporting days done and days in all."""
+    history = History.of(evidence)
+    days = max(USUAL_DAYS, evidence.policy.ownership.lookback_days)
+    for reach in sorted({days * step // 12 for step in range(1, 13)}):
+        history.window(reach)
+        progress(reach, days)
+
+
+@lru_cache(maxsize=2)
+def _resolver(text: str) -> Callable[[Person], Person]:
+    mailmap = pygit2.Mailmap.from_buffer(text.replace("\0", ""))
+
+    @lru_cache(maxsize=4096)
+    def resolve(person: Person) -> Person:
+        return Person(*mailmap.resolve(*(part.replace("\0", "") for part in person))) if text else person
+
+    return resolve
