@@ -1,5 +1,20 @@
-"""The error that users can fix."""
+"""Errors, as users see them."""
+
+import traceback
+from pathlib import Path
 
 
 class InputError(Exception):
     """Bad usage, config or input. The message names the thing, its place and the fix; the command exits 2."""
+
+
+def place_of(error: BaseException) -> str:
+    """The file and line that raised. An exception's own text may quote the change, and so a secret."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{Path(frame.filename).name}:{frame.lineno}"
+
+
+def describe_crash(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    return f"ReleaseGuard stopped with {type(error).__name__} at {place_of(error)}. This is a bug; please report it."

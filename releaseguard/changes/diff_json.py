@@ -50,7 +50,7 @@ def _file_change(entry: _Entry) -> FileChange:
     else:
         status = FileStatus.MODIFIED
 
-    lines = split_lines(entry.diff or "")
+    lines = split_lines((entry.diff or "").encode(errors="replace").decode())
     start = next((index for index, line in enumerate(lines) if line.startswith("@@")), len(lines))
     run = read_hunks(lines, start)
     if run.end < len(lines):

@@ -1,5 +1,6 @@
 """A change between two revisions of a repository, or from one to the working tree."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -9,8 +10,15 @@ from tempfile import TemporaryDirectory
 import pygit2
 
 from agents.evidence.trees import open_repository
-from arbitration.change import Change, Revisions
-from releaseguard.changes.revisions import default_branch, find_repository, merge_base, place_of, resolve
+from arbitration.change import Change, FileChange, Revisions
+from releaseguard.changes.revisions import (
+    default_branches,
+    find_repository,
+    is_usual_default,
+    merge_base,
+    place_of,
+    resolve,
+)
 from releaseguard.changes.snapshot import Snapshot, snapshot_working_tree
 from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.errors import InputError
@@ -20,9 +28,16 @@ _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 @contextmanager
 def git_change(
-    folder: Path, base: str | None = None, head: str | None = None, ignore: Collection[Path] = ()
+    folder: Path,
+    base: str | None = None,
+    head: str | None = None,
+    ignore: Collection[Path] = (),
+    deadline: float = math.inf,
 ) -> Iterator[Change]:
-    """The change from the merge base. A working tree's files can be read only inside the `with` block."""
+    """The change from the merge base. A working tree's files can be read only inside the `with` block.
+
+    Files not reached by `deadline`, a `time.monotonic()`, are marked as missing.
+    """
     repository = find_repository(folder)
     if head is None and repository.is_bare:
         raise InputError(f"{place_of(repository)} is a bare repository, with no working tree. Pass --head REV.")
@@ -32,41 +47,42 @@ def git_change(
             snapshot_dir = stack.enter_context(TemporaryDirectory(prefix="releaseguard-"))
             repository = open_repository(repository.path, snapshot_dir)
         try:
-            change = _read(repository, base, head, snapshot_dir, ignore)
+            unborn = head is None and base is None and repository.head_is_unborn
+            tip = None if unborn else resolve(repository, "HEAD" if head is None else head, "--head")
+            snapshot = Snapshot(tip.tree) if tip and not snapshot_dir else snapshot_working_tree(repository, ignore)
+            base_name, target = _target(repository, base, tip, snapshot) if tip else ("an empty repository", None)
+            fork = merge_base(repository, target, tip, f"{base_name} and {head or 'HEAD'}") if target and tip else None
+            files = _files(repository, fork, snapshot, deadline)
         except (KeyError, OSError, pygit2.GitError) as error:
+            fix = "Commit the change and pass --head HEAD" if head is None else "Use a full clone"
             raise InputError(
-                f"Cannot read the change in {place_of(repository)}: {error}. "
-                "Use a full clone, or pipe `git diff` into --diff -."
+                f"Cannot read the change in {place_of(repository)}: {error}. {fix}, or pipe `git diff` into --diff -."
             ) from None
-        yield change
+        fork_id, tip_id, target_id = (str(commit.id) if commit else None for commit in (fork, tip, target))
+        tree_id, head_name = str(snapshot.tree.id), head or "working tree"
+        yield Change(
+            files, Revisions(repository.path, fork_id, tip_id, target_id, tree_id, base_name, head_name, snapshot_dir)
+        )
 
 
-def _read(
-    repository: pygit2.Repository,
-    base: str | None,
-    head: str | None,
-    snapshot_dir: str | None,
-    ignore: Collection[Path],
-) -> Change:
-    if head is None and base is None and repository.head_is_unborn:
-        base_name, target, tip, fork = "an empty repository", None, None, None
-    else:
-        tip = resolve(repository, "HEAD" if head is None else head, "--head")
-        base_name = default_branch(repository) if base is None else base
-        target = resolve(repository, base_name, "--base")
-        fork = merge_base(repository, target, tip, f"{base_name} and {head or 'HEAD'}")
+def _target(
+    repository: pygit2.Repository, base: str | None, tip: pygit2.Commit, snapshot: Snapshot
+) -> tuple[str, pygit2.Commit]:
+    if base is not None:
+        return base, resolve(repository, base, "--base")
+    branch, *others = default_branches(repository)
+    # A clone takes as its default whatever its source had checked out, which may be the change itself.
+    is_the_change = branch.peel(pygit2.Commit).id == tip.id and snapshot.tree.id == tip.tree_id
+    if is_the_change and others and not is_usual_default(branch.name):
+        branch = others[0]
+    return branch.shorthand, branch.peel(pygit2.Commit)
 
-    snapshot = Snapshot(tip.tree) if tip and not snapshot_dir else snapshot_working_tree(repository, ignore)
+
+def _files(
+    repository: pygit2.Repository, fork: pygit2.Commit | None, snapshot: Snapshot, deadline: float
+) -> tuple[FileChange, ...]:
     base_tree = fork.tree if fork else repository[_EMPTY_TREE].peel(pygit2.Tree)
-    files = tuple(
+    return tuple(
         replace(file, untracked=file.path in snapshot.untracked, content=snapshot.unread.get(file.path, file.content))
-        for file in diff_trees(repository, base_tree, snapshot.tree)
-    )
-    fork_id, tip_id, target_id = (str(commit.id) if commit else None for commit in (fork, tip, target))
-    head_name = head or "working tree"
-    return Change(
-        files,
-        Revisions(
-            repository.path, fork_id, tip_id, target_id, str(snapshot.tree.id), base_name, head_name, snapshot_dir
-        ),
+        for file in diff_trees(repository, base_tree, snapshot.tree, deadline)
     )

@@ -2,17 +2,19 @@
 
 import codecs
 import re
+from dataclasses import replace
 
 from agents.evidence.documents import ParseError
-from arbitration.change import Change
+from arbitration.change import Change, Content, FileChange
 from arbitration.text import decode, split_lines, wide_encoding
 from releaseguard.changes.diff_json import parse_diff_json
 from releaseguard.changes.hunks import PatchError
-from releaseguard.changes.series import fold
-from releaseguard.changes.unified import parse_unified
+from releaseguard.changes.series import OutOfOrder, fold
+from releaseguard.changes.unified import is_cut_between_files, parse_unified
 from releaseguard.errors import InputError
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOURED_HEADER = re.compile(r"^\x1b\[[0-9;]*m(diff|---) ", re.MULTILINE)
 _JSON_START = re.compile(r"\s*(\{|\[\s*([{\]]|$))")
 
 
@@ -26,11 +28,22 @@ def patch_change(data: bytes, source: str) -> Change:
         # A `git diff` that failed prints nothing too, so this must not pass as a clean change.
         raise InputError(f"The patch {source} is empty. Check the command that produced it.")
     try:
-        if _JSON_START.match(text):
-            return Change(fold(parse_diff_json(decode(data))))
-        files = list(parse_unified(split_lines(_COLOUR.sub("", text) if text.startswith("\x1b[") else text)))
+        files = list(parse_diff_json(decode(data))) if _JSON_START.match(text) else _unified(text, source)
+        return Change(fold(files))
     except (ParseError, PatchError) as error:
         raise InputError(f"The patch {source} is broken at {error}. Correct it, or produce it again.") from None
+    except OutOfOrder as path:
+        raise InputError(
+            f"The patch {source} changes {path} several times, in an order that does not apply. "
+            "Use `git diff BASE...HEAD`, or add --reverse to `git log -p`."
+        ) from None
+
+
+def _unified(text: str, source: str) -> list[FileChange]:
+    lines = split_lines(_COLOUR.sub("", text) if _COLOURED_HEADER.search(text) else text)
+    files = list(parse_unified(lines))
     if not files:
-        raise InputError(f"{source} is not a unified diff or a diff.json. Produce one with `git diff` or `diff -u`.")
-    return Change(fold(files))
+        raise InputError(f"The patch {source} is not a unified diff or a diff.json. Use `git diff` or `diff -u`.")
+    if is_cut_between_files(lines, len(files)):
+        files[-1] = replace(files[-1], content=Content.CUT_OFF)
+    return files

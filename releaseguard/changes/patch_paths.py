@@ -22,7 +22,7 @@ def unquote(name: str) -> str:
 
 def header_name(text: str) -> tuple[str, bool]:
     """The name in a `---` or `+++` line, and whether that side exists."""
-    name = unquote(text.partition("\t")[0])
+    name = unquote(text.partition("\t")[0] if "\t" in text else text.rstrip())
     return name, name != "/dev/null" and not _EPOCH.search(text)
 
 
@@ -36,7 +36,7 @@ def git_line_name(names: str) -> str | None:
 
 
 def plain_name(old: str, new: str) -> str:
-    """The path that `diff -u old/x new/x` or `diff -u x.orig x` is about."""
+    """The path that `diff -u old/x new/x`, `diff -u x.orig x` or `diff -u x x.new` is about."""
     if "/dev/null" in (old, new):
         name = old if new == "/dev/null" else new
         return _relative(name[2:] if _PREFIX.match(name) else name)
@@ -47,7 +47,11 @@ def plain_name(old: str, new: str) -> str:
         shared.insert(0, new_parts.pop())
     if shared:
         return _relative("/".join(shared))
-    return _relative(new[2:] if old.startswith("a/") and new.startswith("b/") else new)
+    if old.startswith("a/") and new.startswith("b/"):
+        old, new = old[2:], new[2:]
+    name = old if new.startswith(old) else new
+    # Folders above the project, such as /tmp/tests/, must not decide what kind of file this is.
+    return _relative("/".join(name.split("/")[-2:]) if name.startswith("/") else name)
 
 
 def _relative(path: str) -> str:

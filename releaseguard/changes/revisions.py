@@ -8,8 +8,9 @@ from agents.evidence.trees import open_repository
 from releaseguard.errors import InputError
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+_EVERY_BRANCH = "'+refs/heads/*:refs/remotes/origin/*'"
 _DEEPEN = (
-    "Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, "
+    f"Run `git fetch --unshallow origin {_EVERY_BRANCH}`, "
     "or set `fetch-depth: 0` on GitHub Actions or `GIT_DEPTH: 0` on GitLab"
 )
 
@@ -46,34 +47,33 @@ def resolve(repository: pygit2.Repository, revision: str, flag: str) -> pygit2.C
     elif repository.is_shallow:
         fix = f"The clone is shallow. {_DEEPEN}."
     else:
-        fix = "Check the spelling, or `git fetch` it first."
+        fix = f"Check the spelling, or fetch every branch with `git fetch origin {_EVERY_BRANCH}`."
     raise InputError(f"{flag} {revision!r} is not a commit in {place_of(repository)}. {fix}")
 
 
-def default_branch(repository: pygit2.Repository) -> str:
-    """The remote's branch comes before the local one, which may be stale or hold the change itself."""
-    for name in ("refs/remotes/origin/HEAD", *(["HEAD"] if repository.is_bare else [])):
-        reference = repository.references.get(name)
-        target = reference.target if reference is not None else None
-        if isinstance(target, str) and target in repository.references and _could_be_default(repository, target):
-            return repository.references[target].shorthand
+def default_branches(repository: pygit2.Repository) -> list[pygit2.Reference]:
+    """Likeliest first. The remote's branch comes before the local one, which may be stale or hold the change."""
+    pointers = ("refs/remotes/origin/HEAD", *(["HEAD"] if repository.is_bare else []))
+    names = [str(pointer.target) for name in pointers if (pointer := repository.references.get(name)) is not None]
+    if repository.is_shallow:
+        # A shallow clone of one feature branch offers that branch as the default, which would make the diff empty.
+        names = [name for name in names if is_usual_default(name)]
     configured = [repository.config["init.defaultBranch"]] if "init.defaultBranch" in repository.config else []
-    for branch in (*_USUAL_BRANCHES, *configured):
-        for name in (f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"):
-            if name in repository.references:
-                return repository.references[name].shorthand
-    branches = list(repository.branches.local)
-    if len(branches) == 1 and not len(repository.remotes):
-        return branches[0]
+    names += [
+        f"refs/{place}/{name}" for name in (*_USUAL_BRANCHES, *configured) for place in ("remotes/origin", "heads")
+    ]
+    if len(local := list(repository.branches.local)) == 1 and not len(repository.remotes):
+        names.append(f"refs/heads/{local[0]}")
+    if found := [repository.references[name] for name in names if "/" in name and name in repository.references]:
+        return found
     shallow = f" The clone is shallow, so fetch that branch and its history first. {_DEEPEN}." * repository.is_shallow
     raise InputError(
         f"Cannot tell which branch is the default in {place_of(repository)}. Name it with --base.{shallow}"
     )
 
 
-def _could_be_default(repository: pygit2.Repository, reference: str) -> bool:
-    """In a shallow clone of one feature branch, that branch poses as the default, which would make the diff empty."""
-    return not repository.is_shallow or reference.rpartition("/")[2] in _USUAL_BRANCHES
+def is_usual_default(reference: str) -> bool:
+    return reference.rpartition("/")[2] in _USUAL_BRANCHES
 
 
 def merge_base(repository: pygit2.Repository, target: pygit2.Commit, head: pygit2.Commit, names: str) -> pygit2.Commit:

@@ -9,12 +9,18 @@ from arbitration.change import Content, FileChange, FileStatus, Hunk
 _Piece = str | int
 
 
+class OutOfOrder(Exception):
+    """A file's patches do not apply one after another."""
+
+
 def fold(files: Iterable[FileChange]) -> tuple[FileChange, ...]:
     folded: dict[str, FileChange] = {}
     for file in files:
         earlier = None if file.status is FileStatus.COPIED else folded.pop(file.base_path, None)
         if earlier is None:
             folded[file.path] = file
+        elif (file.status is FileStatus.ADDED) != (earlier.status is FileStatus.DELETED):
+            raise OutOfOrder(file.path)
         elif not (earlier.status is FileStatus.ADDED and file.status is FileStatus.DELETED):
             folded[file.path] = _combine(earlier, file)
     return tuple(sorted(folded.values(), key=lambda file: file.path))
@@ -31,14 +37,14 @@ def _combine(first: FileChange, second: FileChange) -> FileChange:
     else:
         status = FileStatus.MODIFIED
     headings = {hunk.old_start: hunk.heading for hunk in (*second.hunks, *first.hunks)}
-    hunks = tuple(_to_hunks(_apply(_apply([], first.hunks), second.hunks), headings))
+    hunks = tuple(_to_hunks(_apply(_apply([], first), second), headings))
     was_unread = first.content not in (Content.TEXT, Content.SYMLINK)
     content = first.content if was_unread and second.content is Content.TEXT else second.content
     new_mode = None if status is FileStatus.DELETED else second.new_mode or first.new_mode
     return replace(first, path=path, status=status, old_path=old_path, hunks=hunks, content=content, new_mode=new_mode)
 
 
-def _apply(pieces: list[_Piece], hunks: Iterable[Hunk]) -> list[_Piece]:
+def _apply(pieces: list[_Piece], file: FileChange) -> list[_Piece]:
     pending, done, passed = pieces[::-1], [], 0
 
     def take(wanted: int) -> _Piece:
@@ -51,7 +57,7 @@ def _apply(pieces: list[_Piece], hunks: Iterable[Hunk]) -> list[_Piece]:
             return wanted
         return piece
 
-    for hunk in hunks:
+    for hunk in file.hunks:
         # A hunk that only adds names the line before it.
         lines_above = hunk.old_start - (1 if next(hunk.old_lines(), None) else 0)
         while passed < lines_above:
@@ -63,11 +69,19 @@ def _apply(pieces: list[_Piece], hunks: Iterable[Hunk]) -> list[_Piece]:
                 done.append(line)
                 continue
             piece, passed = take(1), passed + 1
-            if isinstance(piece, int) or piece[0] != "+":
-                done.append(line)
-            elif line[0] == " ":
-                done.append(piece)
+            done += _after(piece, line, file.path)
     return done + pending[::-1]
+
+
+def _after(piece: _Piece, line: str, path: str) -> list[str]:
+    """What a line becomes when a later hunk keeps or removes it."""
+    if isinstance(piece, int):
+        return [line]
+    if piece[1:] != line[1:]:
+        raise OutOfOrder(path)
+    if piece[0] == "+":
+        return [piece] if line[0] == " " else []
+    return [line]
 
 
 def _to_hunks(pieces: list[_Piece], headings: dict[int, str]) -> Iterator[Hunk]:

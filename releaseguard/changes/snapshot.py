@@ -49,19 +49,28 @@ def snapshot_working_tree(repository: pygit2.Repository, ignore: Collection[Path
         elif mode in _FILE_MODES:
             index.add(pygit2.IndexEntry(path, _store(repository, path, unread), FileMode(mode)))
             untracked.update([path] * (status == DeltaStatus.UNTRACKED))
-        elif mode == FileMode.COMMIT and (commit := _checked_out(root / path)):
-            index.add(pygit2.IndexEntry(path, commit, FileMode.COMMIT))
+        elif mode in (FileMode.COMMIT, FileMode.TREE) and (commit := _checked_out(root / path)):
+            index.add(pygit2.IndexEntry(path.rstrip("/"), commit, FileMode.COMMIT))
     return Snapshot(repository[index.write_tree(repository)].peel(pygit2.Tree), untracked, unread)
 
 
 def _store(repository: pygit2.Repository, path: str, unread: dict[str, Content]) -> pygit2.Oid:
     try:
-        if (Path(repository.workdir) / path).lstat().st_size <= MAX_FILE_BYTES:
+        if _has_clean_filter(repository, path):
+            unread[path] = Content.BINARY
+        elif (Path(repository.workdir) / path).lstat().st_size > MAX_FILE_BYTES:
+            unread[path] = Content.TOO_LARGE
+        else:
             return repository.create_blob_fromworkdir(path)
-        unread[path] = Content.TOO_LARGE
     except (OSError, KeyError, pygit2.GitError):
         unread[path] = Content.MISSING
     return repository.create_blob(b"\0" + os.fsencode(path))
+
+
+def _has_clean_filter(repository: pygit2.Repository, path: str) -> bool:
+    """With git-crypt or LFS, what would be committed is the output of a program, which we do not run."""
+    name = repository.get_attr(os.fsencode(path), "filter")
+    return isinstance(name, str) and any(f"filter.{name}.{key}" in repository.config for key in ("clean", "process"))
 
 
 def _checked_out(submodule: Path) -> pygit2.Oid | None:

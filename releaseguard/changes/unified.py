@@ -16,6 +16,9 @@ _GIT_HEADER = re.compile(
     r"|similarity index|dissimilarity index|index) (.*)"
 )
 _BINARY = re.compile(r"(?:Binary files|Files) (.+) and (.+) differ")
+_MAIL = re.compile(r"From [0-9a-f]{40,64} ")
+_DIFFSTAT = re.compile(r" (\d{1,9}) files? changed(,|$)")
+_SUBMODULE = re.compile(r"Submodule (.+) [0-9a-f]{7,}\.{2,3}[0-9a-f]{7,}.*")
 _ONLY_IN = re.compile(r"Only in ([^:]+): (.+)")
 
 
@@ -30,8 +33,8 @@ def parse_unified(lines: list[str]) -> Iterator[FileChange]:
             file, position = _git_file(lines, position)
             in_message = False
             yield file
-        elif in_message or re.match(r"From [0-9a-f]{40,64} ", line):
-            position, in_message = position + 1, line != "---"
+        elif in_message or _MAIL.match(line):
+            position, in_message = position + 1, line.rstrip() != "---"
         elif starts_file(lines, position):
             file, position = _plain_file(lines, position)
             yield file
@@ -42,14 +45,31 @@ def parse_unified(lines: list[str]) -> Iterator[FileChange]:
             position += 1
 
 
+def is_cut_between_files(lines: list[str], files: int) -> bool:
+    """Whether the last mail has no diff, or the diffstats count more files than follow."""
+    declared, in_preamble, awaits_diff = 0, True, False
+    for line in lines:
+        if line.startswith("diff --git "):
+            in_preamble = awaits_diff = False
+        elif _MAIL.match(line):
+            in_preamble = awaits_diff = True
+        elif line.startswith("Subject: ") and re.search(r"\b0+/\d+\]", line):
+            in_preamble = False  # A cover letter counts the same files again.
+        elif in_preamble and (stat := _DIFFSTAT.match(line)):
+            declared += int(stat[1])
+    return awaits_diff or declared > files
+
+
 def _git_file(lines: list[str], start: int) -> tuple[FileChange, int]:
     headers: dict[str, str] = {}
     position = start + 1
-    while position < len(lines) and (header := _GIT_HEADER.fullmatch(lines[position])):
+    while position < len(lines) and (header := _GIT_HEADER.fullmatch(lines[position].rstrip())):
         headers[header[1]] = header[2]
         position += 1
 
-    path = unquote(headers.get("rename to") or headers.get("copy to") or "") or git_line_name(lines[start][11:])
+    path = unquote(headers.get("rename to") or headers.get("copy to") or "") or git_line_name(
+        lines[start][11:].rstrip()
+    )
     old_path = unquote(headers.get("rename from") or headers.get("copy from") or "") or None
     status = _git_status(headers)
     old_mode, new_mode = _git_modes(headers, start)
@@ -112,6 +132,9 @@ def _plain_file(lines: list[str], position: int) -> tuple[FileChange, int]:
     if run.short and not at_end and not lines[run.end].startswith(("diff ", "--- ", "From ", "Index: ")):
         raise PatchError(run.end + 1, "a line inside a hunk does not begin with a space, `+` or `-`")
 
+    if any(all(line[0] == " " for line in hunk.lines) for hunk in run.hunks) and not (at_end and run.short):
+        raise PatchError(position + 3, "a hunk adds and removes nothing, as with --word-diff")
+
     status = FileStatus.MODIFIED
     if not old_exists and not any(True for hunk in run.hunks for _ in hunk.old_lines()):
         status = FileStatus.ADDED
@@ -123,9 +146,11 @@ def _plain_file(lines: list[str], position: int) -> tuple[FileChange, int]:
 
 
 def _remark(line: str) -> Iterator[FileChange]:
-    """What `diff -r` says about files that it does not show."""
+    """What `diff -r` and `git diff --submodule=log` say about files that they do not show."""
     if binary := _BINARY.fullmatch(line):
         yield FileChange(plain_name(binary[1], binary[2]), FileStatus.MODIFIED, content=Content.BINARY)
+    elif submodule := _SUBMODULE.fullmatch(line):
+        yield FileChange(submodule[1], FileStatus.MODIFIED, content=Content.SUBMODULE)
     elif only := _ONLY_IN.fullmatch(line):
         path = f"{only[1].partition('/')[2]}/{only[2]}".lstrip("/")
         yield FileChange(path, FileStatus.MODIFIED, content=Content.MISSING)

@@ -12,7 +12,7 @@ import click
 from arbitration.text import printable
 from releaseguard import __version__
 from releaseguard.cli import commands
-from releaseguard.errors import InputError
+from releaseguard.errors import InputError, describe_crash
 
 
 class _Analyzer(click.Group):
@@ -39,6 +39,11 @@ class _Analyzer(click.Group):
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)  # Click's own status would be 1, which means that --fail-on was reached.
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            click.echo(f"Error: {printable(describe_crash(error))}", err=True)
+            ctx.exit(3)
 
 
 @click.group(

@@ -1,5 +1,6 @@
 """The flags that name a change, shared by the commands that take one."""
 
+import math
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -35,12 +36,17 @@ def change_options(command: Command) -> Command:
 
 @contextmanager
 def open_change(
-    repo: Path | None, base: str | None, head: str | None, diff: str | None, ignore: Collection[Path] = ()
+    repo: Path | None,
+    base: str | None,
+    head: str | None,
+    diff: str | None,
+    ignore: Collection[Path] = (),
+    deadline: float = math.inf,
 ) -> Iterator["Change"]:
     if diff is None:
         from releaseguard.changes.git import git_change
 
-        with git_change(repo or Path(), base, head, ignore) as change:
+        with git_change(repo or Path(), base, head, ignore, deadline) as change:
             yield change
         return
     if (repo, base, head) != (None, None, None):
@@ -49,6 +55,6 @@ def open_change(
     from releaseguard.changes.patch import patch_change
 
     if diff == "-":
-        yield patch_change(sys.stdin.buffer.read(), "on standard input")
+        yield patch_change(sys.stdin.buffer.read() if sys.stdin else b"", "on standard input")
     else:
         yield patch_change(read_bytes(Path(diff), "patch"), diff)

@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -15,9 +14,9 @@ from agents.evidence import Evidence
 from agents.protocol import Agent
 from arbitration.change import Change
 from arbitration.findings import AgentResult, AgentStatus
-from arbitration.paths import name_of
 from arbitration.policy import Policy
 from arbitration.text import code
+from releaseguard.errors import place_of
 
 _ORPHAN_GRACE_SEC = 2
 
@@ -48,9 +47,7 @@ def _run(job: Job) -> AgentResult:
     try:
         result: object = asyncio.run(job.agent.analyze(job.change, Evidence(job.change, job.policy, job.index_folder)))
     except BaseException as error:
-        # The exception's text may quote the change, and so a secret; its type and place cannot.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = code(f"{name_of(frame.filename)}:{frame.lineno}")
+        place = code(place_of(error))
         return AgentResult(job.agent.name, AgentStatus.FAILED, f"It raised {type(error).__name__} at {place}.")
     if not isinstance(result, AgentResult):
         return AgentResult(job.agent.name, AgentStatus.FAILED, "It returned no result.")

@@ -24,6 +24,9 @@ class Runner:
         self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float
     ) -> list[AgentResult]:
         """One result for each agent, in their order, within `timeout_sec`."""
+        if timeout_sec <= 0:
+            reason = "Reading the change used all of `ANALYZE_TIMEOUT_SEC`."
+            return [AgentResult(agent.name, AgentStatus.TIMED_OUT, reason) for agent in agents]
         started = time.monotonic()
         # Every worker starts before any is spoken to: forking is safe only until the first thread exists.
         workers = [self._take_worker() for _ in agents]

@@ -232,3 +232,54 @@ def test_any_text_is_a_change_or_a_clear_error(lines):
         assert "test.patch" in str(error)
     else:
         assert all(paths)
+
+
+def test_a_series_in_the_wrong_order_is_refused(repo):
+    repo.propose({"a": "1\n"}, {"a": "2\n"}).commit({"a": "3\n"})
+    assert from_patch(repo.git("log", "-p", "--reverse", "main..")) == read(repo)
+    with pytest.raises(InputError, match="--reverse"):
+        from_patch(repo.git("log", "-p", "main.."))
+
+
+@pytest.mark.parametrize("command", ["format-patch --stdout --cover-letter main", "diff --color --stat -p main"])
+def test_a_patch_cut_between_files_is_not_whole(repo, command):
+    repo.propose({}, {"a": "1\n"}).commit({"b": "2\n"})
+    patch = repo.git(*command.split())
+    assert from_patch(patch) == read(repo)
+    assert from_patch(patch[: patch.rindex(b"\n", 0, patch.rindex(b"diff --git"))])["a"][2] == "cut_off"
+
+
+def test_stray_spaces_do_not_join_a_name_and_word_diffs_are_refused(repo):
+    repo.propose({"a.yml": "  k: 1\n"}, {"a.yml": "  k: 2\n"})
+    assert list(from_patch(repo.git("diff", "main").replace(b"\n", b" \n"))) == ["a.yml"]
+    with pytest.raises(InputError, match="word-diff"):
+        from_patch(repo.git("diff", "--word-diff", "-U0", "main"))
+
+
+@pytest.mark.parametrize("names", ["c/x.orig c/x", "c/x c/x.new", "/tests/p/c/x.orig /tests/p/c/x", "a/c/x b/c/x"])
+def test_plain_diff_names(names):
+    old, new = names.split()
+    assert list(from_patch(f"--- {old}\n+++ {new}\n@@ -1 +1 @@\n-a\n+b\n".encode())) == ["c/x"]
+
+
+def test_a_branch_is_not_compared_with_itself(repo, tmp_path):
+    repo.propose({"a": "1\n"}, {"b": "1\n"}).git("clone", "-q", ".", tmp_path / "clone")
+    assert list(read(Repo(tmp_path / "clone"), None, None)) == ["b"]
+    repo.git("tag", "main")
+    assert list(read(repo, None, None)) == ["b"]
+
+
+def test_filtered_files_and_nested_repositories_are_named_but_not_read(repo):
+    repo.commit({".gitattributes": "*.yaml filter=crypt\n"})
+    repo.git("config", "filter.crypt.clean", "base64")
+    repo.write({"secrets.yaml": "password: decrypted\n"})
+    Repo.init(repo.path / "nested").commit({"x": "1"})
+    assert {path: file[2] for path, file in read(repo, None, None).items()} == {
+        "nested": "submodule",
+        "secrets.yaml": "binary",
+    }
+
+
+def test_files_not_reached_in_time_are_missing(repo):
+    with git_change(repo.propose({}, {"a": "1\n"}).path, deadline=0) as change:
+        assert digest(change)["a"][2] == "missing"

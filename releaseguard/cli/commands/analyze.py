@@ -1,5 +1,6 @@
 """`analyzer analyze`."""
 
+import math
 import os
 import time
 from pathlib import Path
@@ -54,13 +55,21 @@ def analyze(
     started = time.monotonic()
     import asyncio
 
+    from arbitration.policy import Policy
     from releaseguard.pipeline import Pipeline
     from releaseguard.render.json_report import render_json
     from releaseguard.settings import Environment, policy_from_file, policy_from_target
 
     environment = Environment.read(os.environ)
     given = policy_from_file(config) if config else None
-    with open_change(repo, base, head, diff, environment.own_paths) as change, Pipeline(environment) as pipeline:
+    # The target branch's policy is not known yet, so only the variable can limit the reading of the change.
+    deadline = math.inf
+    if "ANALYZE_TIMEOUT_SEC" in environment.overrides:
+        deadline = started + environment.applied_to(Policy()).timeouts.analyze_sec
+    with (
+        open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
+        Pipeline(environment) as pipeline,
+    ):
         loaded = given or policy_from_target(change)
         reviewer = environment.applied_to(loaded.policy).ai_reviewer
         if environment.api_key and reviewer.enabled and change.files:

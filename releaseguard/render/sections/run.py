@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from arbitration.decision import Decision
-from arbitration.findings import WHOLE_CHANGE, AgentResult, AgentStatus
-from arbitration.text import code, count, listing
+from arbitration.findings import AgentResult, AgentStatus
+from arbitration.text import code, count
 from releaseguard.render.headline import Point, gap_point
 from releaseguard.render.sections.section import Section
 
@@ -18,9 +18,8 @@ def signals(decision: Decision) -> Iterator[Section]:
 def unexamined(decision: Decision) -> Iterator[Section]:
     gaps = decision.unexamined
     if points := [gap_point(gap) for gap in gaps]:
-        names = dict.fromkeys("part of the analysis" if gap.path == WHOLE_CHANGE else code(gap.path) for gap in gaps)
-        only_a_bound = len(gaps) == 1 and not gaps[0].needed
-        yield Section("Not examined", points[0].text if only_a_bound else listing(names, limit=2), points)
+        lead = points[0].text + (f" And {len(points) - 1:,} more." if len(points) > 1 else "")
+        yield Section("Not examined", lead, points)
 
 
 def agents(decision: Decision) -> Iterator[Section]:
