@@ -1,40 +1,86 @@
-"""Path patterns as CODEOWNERS writes them. Policy uses the same syntax."""
+"""Path patterns as CODEOWNERS writes them. Policy uses GitHub's syntax."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-_TOKEN = re.compile(r"\\.|\*+|.", re.DOTALL)
+_GITHUB_TOKEN = re.compile(r"\\.|\*+|.", re.DOTALL)
+_GITLAB_TOKEN = re.compile(r"\\.|\*+|\[(?:\\.|[^]\\])*+\]|.", re.DOTALL)
+_SET_MEMBER = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
+_ANY_FOLDERS = "**"
+_NOTHING = "(?!)"
 
 
 def matches(pattern: str, path: str) -> bool:
-    return _compile(pattern).fullmatch(path) is not None
+    """As on GitHub: a folder stands for all beneath it, an inner slash anchors, and brackets are plain text."""
+    return _compile_github(pattern).fullmatch(path) is not None
 
 
 def matches_any(patterns: Iterable[str], path: str) -> bool:
     return any(matches(pattern, path) for pattern in patterns)
 
 
+def matches_on_gitlab(pattern: str, path: str) -> bool:
+    """Only a trailing slash makes a folder, only a leading slash anchors, and brackets hold a set of characters."""
+    return _compile_gitlab(pattern).fullmatch(path) is not None
+
+
 @lru_cache(maxsize=16384)
-def _compile(pattern: str) -> re.Pattern[str]:
+def _compile_github(pattern: str) -> re.Pattern[str]:
     segments = pattern.strip("/").split("/")
-    anchored = pattern.startswith("/") or len(segments) > 1
-    if pattern.endswith("/") and segments[-1] != "**":
-        segments.append("**")
-    *folders, last = segments
-    regex = "" if anchored else "(?:.*/)?"
-    regex += "".join("(?:.*/)?" if folder == "**" else f"{_segment(folder)}/" for folder in folders)
-    if last == "**":
-        regex += ".*"
-    elif last == "*":
-        regex += "[^/]+"  # `docs/*` is one level deep, unlike in .gitignore.
-    else:
-        regex += f"{_segment(last)}(?:/.*)?"
-    return re.compile(regex, re.DOTALL)
+    if not pattern.startswith("/") and len(segments) == 1:
+        segments.insert(0, _ANY_FOLDERS)
+    if segments[-1] == _ANY_FOLDERS:
+        segments.append("*")
+    elif pattern.endswith("/"):
+        segments += [_ANY_FOLDERS, "*"]
+    beneath = "" if segments[-1] == "*" else "(?:/.*)?"  # `docs/*` is one level deep, unlike in .gitignore.
+    return re.compile(_path(segments, _GITHUB_TOKEN) + beneath, re.DOTALL)
 
 
-def _segment(segment: str) -> str:
-    return "".join(
-        "[^/]*" if token[0] == "*" else "[^/]" if token == "?" else re.escape(token[-1])
-        for token in _TOKEN.findall(segment)
+@lru_cache(maxsize=16384)
+def _compile_gitlab(pattern: str) -> re.Pattern[str]:
+    rooted = pattern[1:] if pattern.startswith("/") else f"**/{pattern}"
+    whole = f"{rooted}**/*" if pattern.endswith("/") else rooted
+    return re.compile(_path(whole.split("/"), _GITLAB_TOKEN), re.DOTALL)
+
+
+def _path(segments: Sequence[str], token: re.Pattern[str]) -> str:
+    runs = [""]
+    for folder in segments[:-1]:
+        if folder == _ANY_FOLDERS:
+            runs.append("")
+        else:
+            runs[-1] += f"{_name(folder, token)}/"
+    runs[-1] += _name(segments[-1], token)
+    return _with_gaps(runs, "(?:[^/]*/)")
+
+
+def _name(segment: str, token: re.Pattern[str]) -> str:
+    runs = [""]
+    for part in token.findall(segment):
+        if part[0] == "*":
+            runs.append("")
+        elif part[0] == "[" and token is _GITLAB_TOKEN:
+            runs[-1] += _character_set(part)
+        else:
+            runs[-1] += "[^/]" if part == "?" else re.escape(part[-1])
+    return _with_gaps(runs, "[^/]")
+
+
+def _with_gaps(runs: Sequence[str], unit: str) -> str:
+    """Each inner run keeps the first place where it fits, so that many stars cannot take exponential time."""
+    if len(runs) == 1:
+        return runs[0]
+    return runs[0] + "".join(f"(?>{unit}*?{run})" for run in runs[1:-1]) + f"{unit}*{runs[-1]}"
+
+
+def _character_set(token: str) -> str:
+    negated = token[1:2] in ("!", "^")
+    members = "".join(
+        f"{re.escape(low)}-{re.escape(high)}" if low < high else re.escape(low + high)
+        for low, high in _SET_MEMBER.findall(token[1 + negated : -1])
     )
+    if negated:
+        return f"[^/{members}]"
+    return f"(?!/)[{members}]" if members else _NOTHING

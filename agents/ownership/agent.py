@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 from agents.evidence import Evidence
 from agents.evidence.history import History, HistoryUnavailable
+from agents.ownership.blame import lines_by_commit
 from agents.ownership.codeowners import find_codeowners
-from agents.ownership.recent_authors import impact_zones, suggest
-from arbitration.change import Change, FileStatus
+from agents.ownership.owners_yaml import OwnersFiles
+from agents.ownership.people import People
+from agents.ownership.recent_authors import suggest, work_on
+from agents.ownership.surroundings import hidden_dependencies, impact_zones
+from arbitration.change import Change, FileChange, FileStatus, Revisions
 from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, AgentStatus, Unexamined
 from arbitration.metadata.ownership import Ownership
 from arbitration.paths import PathKind, classify
@@ -18,44 +22,70 @@ MAX_HISTORY_FILES = 50
 @dataclass(frozen=True)
 class OwnershipAgent:
     name: str = AgentName.OWNERSHIP
+    forge: str | None = None
+    """`github` or `gitlab` settles the dialect of CODEOWNERS. Otherwise the repository's files do."""
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
-        declared = find_codeowners(evidence.target)
-        owners: dict[str, list[str]] = {file.path: [] for file in change.files}
-        if declared:
-            for file in change.files:
-                # Moving a file out of a team's folder is that team's business too.
-                moved_from = declared.owners_of(file.base_path) if file.status is FileStatus.RENAMED else []
-                owners[file.path] = list(dict.fromkeys(declared.owners_of(file.path) + moved_from))
+        notes: list[Unexamined] = []
+        codeowners = find_codeowners(evidence.target, self.forge, notes)
+        owners_files = OwnersFiles(evidence.target, notes)
+        sources = [source for source in (codeowners, owners_files) if source]
+        owners = {
+            file.path: list(
+                dict.fromkeys(owner for path in _paths(file) for source in sources for owner in source.owners_of(path))
+            )
+            for file in change.files
+        }
         metadata = Ownership(owners=owners, suggested_reviewers=[], impact_zones=[], hidden_dependency_hints=[])
         if change.revisions is None:
             return AgentResult(self.name, AgentStatus.SKIPPED, "A patch has no owners or history.", metadata=metadata)
 
-        paths = _paths_with_history(change)
-        days = evidence.policy.ownership.lookback_days
-        history = History(change.revisions)
-        bound = None
         try:
-            if commits := history.recent_commits(paths[:MAX_HISTORY_FILES], days):
-                seed = change.revisions.head or ""
-                metadata["suggested_reviewers"] = suggest(commits, history.change_authors(), days, seed)
-                metadata["impact_zones"] = impact_zones(commits, days)
-            if len(paths) > MAX_HISTORY_FILES:
-                bound = f"Recent authors come from the {MAX_HISTORY_FILES} most changed files."
+            _add_history(metadata, change, change.revisions, evidence, notes)
         except HistoryUnavailable as reason:
-            if declared is None:
+            if not (codeowners or owners_files.found_any or notes):
                 return AgentResult(self.name, AgentStatus.SKIPPED, str(reason), metadata=metadata)
-            bound = f"Recent authors are unknown. {reason}"
+            notes.append(Unexamined(WHOLE_CHANGE, f"Recent authors are unknown. {reason}", needed=False))
 
-        declared_count = count(len({owner for names in owners.values() for owner in names}), "declared owner")
-        summary = f"{declared_count}, {count(len(metadata['suggested_reviewers']), 'recent author')}."
-        unexamined = (Unexamined(WHOLE_CHANGE, bound, needed=False),) if bound else ()
-        return AgentResult(self.name, summary=summary, unexamined=unexamined, metadata=metadata)
+        declared = count(len({owner for names in owners.values() for owner in names}), "declared owner")
+        summary = f"{declared}, {count(len(metadata['suggested_reviewers']), 'recent author')}."
+        return AgentResult(self.name, summary=summary, unexamined=tuple(notes), metadata=metadata)
 
 
-def _paths_with_history(change: Change) -> list[str]:
+def _add_history(
+    metadata: Ownership, change: Change, revisions: Revisions, evidence: Evidence, notes: list[Unexamined]
+) -> None:
+    history = History.of(evidence)
+    lookback = evidence.policy.ownership.lookback_days
+    window = history.window(lookback)
+    files = _files_with_history(change)
+    if len(files) > MAX_HISTORY_FILES:
+        files = files[:MAX_HISTORY_FILES]
+        bound = f"Recent authors come from the {MAX_HISTORY_FILES} most changed files."
+        notes.append(Unexamined(WHOLE_CHANGE, bound, needed=False))
+
+    authors = sorted(history.change_authors())
+    people = People(history, [*authors, *(commit.author for commit in window.commits)])
+    commits = history.file_commits([file.base_path for file in files], lookback)
+    if work := work_on(commits, people, left_out=authors):
+        lines = lines_by_commit(files, commits, revisions, evidence, notes)
+        days = max(window.days, 1)
+        metadata["suggested_reviewers"] = suggest(work.values(), lines, history, days, seed=revisions.head or "")
+
+    touched = {path for file in change.files for path in _paths(file)}
+    edited = [file.base_path for file in files if file.hunks]
+    metadata["impact_zones"] = impact_zones(touched, history, people, lookback)
+    metadata["hidden_dependency_hints"] = hidden_dependencies(edited, touched, history, lookback)
+
+
+def _paths(file: FileChange) -> tuple[str, ...]:
+    """Moving a file out of a team's folder is that team's business too."""
+    return (file.path, file.base_path) if file.status is FileStatus.RENAMED else (file.path,)
+
+
+def _files_with_history(change: Change) -> list[FileChange]:
     """Most changed first. Everyone touches lockfiles and changelogs, so they count only when nothing else changed."""
     files = [file for file in change.files if file.status is not FileStatus.ADDED]
     files.sort(key=lambda file: -(file.additions + file.deletions))
     shared = (PathKind.LOCKFILE, PathKind.GENERATED, PathKind.DOCS)
-    return [file.base_path for file in [file for file in files if classify(file.path) not in shared] or files]
+    return [file for file in files if classify(file.path) not in shared] or files

@@ -1,84 +1,119 @@
 """CODEOWNERS files, in GitHub's and GitLab's dialects."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from agents.evidence.trees import Tree
-from arbitration.globs import matches
+from arbitration.findings import Unexamined
+from arbitration.globs import matches, matches_on_gitlab
 from arbitration.text import split_lines
+
+GITHUB_MAX_BYTES = 3 * 1024 * 1024
 
 _GITHUB_PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _GITLAB_PLACES = ("CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
-_SECTION = re.compile(r"\^?\[([^\]]+)\](?:\[\d+\])?(?:\s+(.*))?")
-_ENTRY = re.compile(r"((?:\\.|\S)+)\s*(.*)")
-_OWNER = re.compile(r"@@?[\w.-]+(/[\w.-]+)*|[^@\s]+@[^@\s]+\.[^@\s]+")
+_ENTRY = re.compile(r"((?:\\.|\S)+)\s*(.*)", re.DOTALL)
+_WILDCARDS = re.compile(r"\[.*|[*?/\\]")
+_GITHUB_OWNER = re.compile(r"@[\w-]+(/[\w.-]+)?|[\w.%+'-]+@[\w-]+(\.[\w-]+)+")
+_GITLAB_HEADING = re.compile(r"\^?\[([^]]*)\](?:\[[\s\d]*\])?([\w\s@./-]*)")
+_GITLAB_OWNER = re.compile(
+    r"(?<![\w@])(?:@@(?:developer|maintainer|owner)s?(?!\S)|@\w[\w.-]*(?:/\w[\w.-]*)*(?<!\.))"
+    r"|[\w.%+'-]{1,100}@[\w.-]{0,254}\w",
+    re.IGNORECASE,
+)
+_ONLY_ON_GITLAB = re.compile(r"\^?\[[^]]+\](\[\d+\])?(\s.*)?|.*\s@@\w.*")
 
 
-@dataclass
-class _Section:
-    entries: list[tuple[str, list[str]]] = field(default_factory=list)
-    exclusions: list[str] = field(default_factory=list)
-
-    def owners_of(self, path: str) -> list[str]:
-        if any(matches(pattern, path) for pattern in self.exclusions):
-            return []
-        return next((owners for pattern, owners in reversed(self.entries) if matches(pattern, path)), [])
+class _Entry(NamedTuple):
+    pattern: str
+    owners: list[str] | None
+    """None for an exclusion."""
+    clue: str
+    """Text that every matching path holds. It spares a huge file from compiling all of its patterns."""
 
 
+@dataclass(frozen=True)
 class CodeOwners:
-    """Within a section the last matching line wins. Sections add up; GitHub has only one."""
+    """Within a section the last matching line wins, unless any excludes the path. Sections add up."""
 
-    def __init__(self, text: str, *, gitlab: bool) -> None:
-        lines = [line for line in map(str.strip, split_lines(text)) if line and not line.startswith("#")]
-        self._sections = _read_gitlab(lines) if gitlab else [_read_github(lines)]
+    sections: list[list[_Entry]]
+    matcher: Callable[[str, str], bool] = matches
 
     def owners_of(self, path: str) -> list[str]:
-        return list(dict.fromkeys(owner for section in self._sections for owner in section.owners_of(path)))
+        owners: list[str] = []
+        for section in self.sections:
+            found = [entry.owners for entry in section if entry.clue in path and self.matcher(entry.pattern, path)]
+            if found and None not in found:
+                owners += found[-1] or []
+        return list(dict.fromkeys(owners))
 
 
-def find_codeowners(tree: Tree) -> CodeOwners | None:
-    on_gitlab = ".gitlab-ci.yml" in tree and not tree.files_in(".github/workflows")
-    for place in (*_GITLAB_PLACES, *_GITHUB_PLACES) if on_gitlab else (*_GITHUB_PLACES, *_GITLAB_PLACES):
-        if (text := tree.text(place)) is not None:
-            has_sections = any(_SECTION.fullmatch(line.strip()) for line in split_lines(text))
-            gitlab = place in _GITLAB_PLACES and (on_gitlab or has_sections or place not in _GITHUB_PLACES)
-            return CodeOwners(text, gitlab=gitlab)
-    return None
+def find_codeowners(tree: Tree, forge: str | None, notes: list[Unexamined]) -> CodeOwners | None:
+    """The file that the forge would use. Only the first that exists counts, even if it is empty or unusable."""
+    gitlab = forge == "gitlab" or (forge != "github" and _looks_like_gitlab(tree))
+    place = _first(tree, _GITLAB_PLACES if gitlab else _GITHUB_PLACES)
+    if place is None:
+        return None
+    if not gitlab and (tree.size(place) or 0) >= GITHUB_MAX_BYTES:
+        notes.append(Unexamined(place, "GitHub ignores a CODEOWNERS file of 3 MB or more.", needed=False))
+    elif (text := tree.text(place)) is None:
+        notes.append(Unexamined(place, "It is not readable text, so it names no owners.", needed=False))
+    else:
+        return read_gitlab(text) if gitlab else read_github(text)
+    return CodeOwners([])
 
 
-def _read_github(lines: list[str]) -> _Section:
-    section = _Section()
-    for pattern, rest in map(_split_entry, lines):
+def read_github(text: str) -> CodeOwners:
+    """A line with invalid syntax is skipped."""
+    entries = []
+    for pattern, rest in map(_split, _lines(text)):
         owners = rest.partition("#")[0].split()
-        if not pattern.startswith("!") and all(_OWNER.fullmatch(owner) for owner in owners):
-            section.entries.append((pattern, owners))
-    return section
+        if not pattern.startswith(("!", "\\#")) and "***" not in pattern and all(map(_GITHUB_OWNER.fullmatch, owners)):
+            entries.append(_entry(pattern, owners))
+    return CodeOwners([entries])
 
 
-def _read_gitlab(lines: list[str]) -> list[_Section]:
-    sections = {"": (section := _Section())}
-    defaults: list[str] = []
-    for line in lines:
-        if header := _SECTION.fullmatch(line):
-            section = sections.setdefault(header[1].casefold(), _Section())
-            defaults = _owners_in(header[2] or "")
-            continue
-        pattern, rest = _split_entry(line)
-        if pattern.startswith("!"):
-            section.exclusions.append(_at_any_depth(pattern[1:]))
-        else:
-            section.entries.append((_at_any_depth(pattern), _owners_in(rest) or defaults))
-    return list(sections.values())
+def read_gitlab(text: str) -> CodeOwners:
+    """Owners are picked out of whatever follows a pattern, so one named after a `#` still counts."""
+    section: dict[str, _Entry] = {}
+    sections, defaults = {"codeowners": section}, ""
+    for line in _lines(text):
+        if heading := _GITLAB_HEADING.match(line):
+            section, defaults = sections.setdefault(heading[1].casefold(), {}), heading[2]
+        elif not line.startswith(("[", "^[")):
+            written, rest = _split(line)
+            pattern = written.removeprefix("!")
+            rooted = pattern if pattern.startswith("/") else f"/**/{pattern}"
+            section.pop(rooted, None)  # A repeated pattern replaces the earlier line, even an exclusion.
+            section[rooted] = _entry(rooted, _GITLAB_OWNER.findall(rest or defaults) if pattern == written else None)
+    return CodeOwners([list(entries.values()) for entries in sections.values()], matches_on_gitlab)
 
 
-def _split_entry(line: str) -> tuple[str, str]:
+def _looks_like_gitlab(tree: Tree) -> bool:
+    place = _first(tree, _GITLAB_PLACES)
+    if place is None:
+        return False
+    if ".gitlab-ci.yml" in tree and not tree.files_in(".github/workflows"):
+        return True
+    if _GITHUB_PLACES[0] in tree:
+        return False
+    return _GITLAB_PLACES[-1] in tree or any(map(_ONLY_ON_GITLAB.fullmatch, _lines(tree.text(place) or "")))
+
+
+def _first(tree: Tree, places: Iterable[str]) -> str | None:
+    return next((place for place in places if place in tree), None)
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, split_lines(text)) if line and not line.startswith("#")]
+
+
+def _split(line: str) -> tuple[str, str]:
     entry = _ENTRY.match(line)
     return (entry[1], entry[2]) if entry else (line, "")
 
 
-def _owners_in(text: str) -> list[str]:
-    return [word for word in text.split() if _OWNER.fullmatch(word)]
-
-
-def _at_any_depth(pattern: str) -> str:
-    return pattern if pattern.startswith("/") else f"**/{pattern}"
+def _entry(pattern: str, owners: list[str] | None) -> _Entry:
+    return _Entry(pattern, owners, max(_WILDCARDS.split(pattern), key=len))

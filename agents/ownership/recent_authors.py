@@ -1,56 +1,66 @@
-"""People who lately worked on the changed files, stated as facts and in no order of merit."""
+"""People who lately worked on the changed lines and files, stated as facts and in no order of merit."""
 
+import math
 import random
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from agents.evidence.history import Commit, Person
-from arbitration.metadata.ownership import ImpactZone, SuggestedReviewer
+from agents.evidence.history import Commit, History, Person
+from agents.evidence.history.queries import MAX_CO_CHANGE_FILES
+from agents.ownership.people import People
+from arbitration.metadata.ownership import SuggestedReviewer
 from arbitration.text import code, count
 
 _MAX_PEOPLE = 3
 
 
-def suggest(commits: Sequence[Commit], authors: Collection[Person], days: int, seed: str) -> list[SuggestedReviewer]:
-    """Up to three people, never a bot or an author of the change."""
-    work = {
-        person: own
-        for person, own in _by_person(commits).items()
-        if not any(commit.author.is_same_as(author) for commit in own for author in authors)
-    }
-    # Stable, and commits come newest first, so recency breaks ties.
-    chosen = sorted(work, key=lambda person: (-len(_paths(work[person])), -len(work[person])))[:_MAX_PEOPLE]
-    chosen.sort(key=lambda person: person.name)
-    random.Random(seed).shuffle(chosen)
-    return [SuggestedReviewer(name=person.name, context=_context(work[person], days)) for person in chosen]
+@dataclass
+class Work:
+    name: str
+    commits: dict[str, Commit] = field(default_factory=dict)
+    paths: set[str] = field(default_factory=set)
 
 
-def impact_zones(commits: Sequence[Commit], days: int) -> list[ImpactZone]:
-    """For each top-level folder, how many people worked on its changed files."""
-    zones: dict[str, list[Commit]] = {}
-    for commit in commits:
-        for zone in {path.partition("/")[0] if "/" in path else "." for path in commit.paths}:
-            zones.setdefault(zone, []).append(commit)
-    return [
-        ImpactZone(path=zone, recent_active_authors_count=len(_by_person(zones[zone])), lookback_days=days)
-        for zone in sorted(zones)
-    ]
-
-
-def _by_person(commits: Sequence[Commit]) -> dict[Person, list[Commit]]:
-    """One entry for each person, even if they commit under two addresses."""
-    work: dict[Person, list[Commit]] = {}
-    for commit in commits:
-        if not commit.author.is_bot:
-            person = next((known for known in work if known.is_same_as(commit.author)), commit.author)
-            work.setdefault(person, []).append(commit)
+def work_on(
+    file_commits: Mapping[str, Sequence[Commit]], people: People, left_out: Collection[Person]
+) -> dict[str, Work]:
+    excluded = set(map(people.key, left_out))
+    work: dict[str, Work] = {}
+    for path, commits in file_commits.items():
+        for commit in commits:
+            key, name = people.key(commit.author), people.name(commit.author)
+            if name and key not in excluded and not people.is_bot(commit.author):
+                own = work.setdefault(key, Work(name))
+                own.commits[commit.sha] = commit
+                own.paths.add(path)
     return work
 
 
-def _paths(commits: Sequence[Commit]) -> list[str]:
-    return sorted({path for commit in commits for path in commit.paths})
+def suggest(
+    work: Collection[Work], lines: Counter[str], history: History, days: int, seed: str
+) -> list[SuggestedReviewer]:
+    """Up to three people. How they were chosen is dropped here: the order is a shuffle."""
+
+    def weight(commit: Commit) -> float:
+        # A sweep over hundreds of files, such as a reformatting, says little about any one of them.
+        focus = min(1, MAX_CO_CHANGE_FILES / len(commit.paths))
+        return focus * math.exp(-history.days_since(commit.time) / days)
+
+    all_commits = sum(len(own.commits) for own in work)
+    all_lines = sum(lines[sha] for own in work for sha in own.commits) or 1
+
+    def closeness(own: Work) -> float:
+        return math.fsum(weight(c) * (lines[c.sha] / all_lines + 1 / all_commits) for c in own.commits.values())
+
+    chosen = sorted(work, key=lambda own: (-closeness(own), own.name))[:_MAX_PEOPLE]
+    chosen.sort(key=lambda own: own.name)
+    random.Random(seed).shuffle(chosen)
+    return [SuggestedReviewer(name=own.name, context=_context(own, lines, days)) for own in chosen]
 
 
-def _context(commits: Sequence[Commit], days: int) -> str:
-    paths = _paths(commits)
-    where = code(paths[0]) if len(paths) == 1 else f"{len(paths)} of these files"
-    return f"{count(len(commits), 'commit')} to {where} in the {count(days, 'day')} before this change"
+def _context(work: Work, lines: Counter[str], days: int) -> str:
+    where = code(min(work.paths)) if len(work.paths) == 1 else f"{len(work.paths)} of these files"
+    commits = f"{count(len(work.commits), 'commit')} to {where} in the {count(days, 'day')} before this change"
+    own_lines = sum(lines[sha] for sha in work.commits)
+    return f"last changed {count(own_lines, 'line')} at these edits; {commits}" if own_lines else commits

@@ -1,0 +1,73 @@
+"""Which recent commits last changed the lines that a change touches. The bounds count work, never time."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from agents.evidence import Evidence
+from agents.evidence.history import Commit, History, HistoryUnavailable, run_git
+from arbitration.change import FileChange, Revisions
+from arbitration.findings import WHOLE_CHANGE, Unexamined
+
+MAX_FILES = 10
+MAX_COMMITS_PER_FILE = 50
+MAX_FILE_BYTES = 1024 * 1024
+
+# The user's git config must neither alter the answer nor run a program.
+_BLAME = (
+    *("-c", "diff.algorithm=myers", "-c", "diff.indentHeuristic=true"),
+    *("blame", "--incremental", "-w", "--no-textconv", "--no-ignore-revs-file"),
+)
+_RUN_OF_LINES = re.compile(r"^([0-9a-f]{40,}) \d+ (\d+) (\d+)$", re.MULTILINE)
+
+
+def touched_lines(file: FileChange) -> set[int]:
+    """Numbered as at the base: the lines removed or replaced, and the line above each insertion."""
+    touched = set()
+    for hunk in file.hunks:
+        above = max(hunk.old_start, 1) - 1
+        for line in hunk.lines:
+            above += line[0] != "+"
+            if line[0] != " " and above:
+                touched.add(above)
+    return touched
+
+
+def lines_by_commit(
+    files: Sequence[FileChange],
+    commits: Mapping[str, Sequence[Commit]],
+    revisions: Revisions,
+    evidence: Evidence,
+    notes: list[Unexamined],
+) -> Counter[str]:
+    """How many touched lines each commit last changed. `commits` holds each file's recent ones, newest first."""
+    wanted = [(file.base_path, lines) for file in files if commits[file.base_path] and (lines := touched_lines(file))]
+    taken = [pair for pair in wanted if (evidence.base.size(pair[0]) or 0) <= MAX_FILE_BYTES][:MAX_FILES]
+    oldest = {path: commits[path][:MAX_COMMITS_PER_FILE][-1].sha for path, _ in taken}
+    before = _branch_before(History.of(evidence), set(oldest.values()))
+    counts: Counter[str] = Counter()
+    for path, lines in taken:
+        stop = before.get(oldest[path])
+        span = f"{stop}..{revisions.base}" if stop else str(revisions.base)
+        try:
+            output = run_git(revisions.git_dir, *_BLAME, f"-L{min(lines)},{max(lines)}", span, "--", path)
+        except HistoryUnavailable:
+            notes.append(Unexamined(path, "Git could not blame it, so only its commits name people.", needed=False))
+            continue
+        for sha, start, length in _RUN_OF_LINES.findall(output):
+            if sha != stop:  # It stands for everything older.
+                counts[sha] += len(lines.intersection(range(int(start), int(start) + int(length))))
+    if len(taken) < len(wanted):
+        bound = f"Recent authors of lines come from {len(taken)} of {len(wanted)} files."
+        notes.append(Unexamined(WHOLE_CHANGE, bound, needed=False))
+    return counts
+
+
+def _branch_before(history: History, shas: set[str]) -> dict[str, str | None]:
+    """Where the branch stood just before each commit reached it."""
+    found: dict[str, str | None] = {}
+    for landing in history.landings():
+        found |= {commit.sha: landing.parent for commit in landing.commits if commit.sha in shas}
+        if len(found) == len(shas):
+            break
+    return found
