@@ -1,0 +1,18 @@
+"""The kinds of trait that a job has."""
+
+from enum import Enum, auto
+
+
+class Aspect(Enum):
+    PERMISSION = auto()
+    RESTRICTED = auto()
+    """The job's token has listed permissions, not the repository's defaults."""
+    INJECTION = auto()
+    INPUT = auto()
+    CHECKOUT = auto()
+    CHECK = auto()
+    """Its part is what the check is for, and its value whether it may fail."""
+    GATE = auto()
+    """The job runs before a change is merged."""
+    DELEGATE = auto()
+    """The job runs something defined elsewhere, which may hold any check."""

@@ -1,0 +1,103 @@
+"""Which commands and jobs check a change, and which checks a change stops running or enforcing."""
+
+import re
+from collections.abc import Iterator
+
+from agents.rollout_risk.ci.aspects import Aspect
+from agents.rollout_risk.declared.node import Node
+from agents.rollout_risk.declared.pairs import Pair
+from agents.rollout_risk.declared.resource import Resource, Trait
+from arbitration.text import code, words
+
+ANY_PURPOSE = "any"
+_PURPOSES = {
+    "security": re.compile(
+        r"\b(codeql|trivy|snyk|semgrep|bandit|gitleaks|trufflehog|govulncheck|gosec|audit|zizmor|checkov|tfsec|sast"
+        r"|dast|grype|brakeman|(dependency|container) (review|scanning)|secret detection|security)\b"
+    ),
+    "lint": re.compile(
+        r"\b(\w*lint(er|ers|ing)?|ruff|flake8|rubocop|clippy|vet|shellcheck|staticcheck|prettier|black|biome|\w*fmt"
+        r"|mypy|pyright|tsc|type ?check|typing|pre commit)\b"
+    ),
+    "test": re.compile(r"\b((py|unit|c|vi|nex)?tests?|jest|mocha|rspec|phpunit|cypress|gotestsum|e2e)\b"),
+    ANY_PURPOSE: re.compile(r"\b(tox|nox|checks?|verify|validate)\b"),
+}
+_WRAPPER = re.compile(
+    r"(?:(?:\w+=\S*|sudo|time|env|npx|bunx|uvx|xvfb-run|(?:ba)?sh|python[\d.]*|coverage run|-\S+"
+    r"|(?:uv|poetry|pipenv|pdm|hatch|pipx) run|(?:bundle|pnpm) exec)\s+)*+"
+)
+_RUNNER = re.compile(
+    r"npm|pnpm|yarn|bun|deno|make|just|task|go|cargo|mvnw?|gradlew?|dotnet|mix|rake|rails|bazel|swift|sbt|composer"
+    r"|terraform|tofu|helm|turbo|nx|playwright|manage\.py|flutter"
+)
+_NOT_A_CHECK = re.compile(r"\b(install|add|get|setup|upload|download|report|reporter|publish|results?|version|init)\b")
+_SEPARATOR = re.compile(r"&&|\|\||[;|]")
+_FORGIVEN = re.compile(r"\|\|\s*(true|:|exit 0|echo\b[^;&|]*)\s*(#.*)?$|--exit-zero")
+_EXPRESSION = re.compile(r"\$\{\{.{0,500}?\}\}")
+_SCRIPT = re.compile(r"\./|.*\.(sh|py|js|mjs|ps1)$")
+
+
+def purpose_of(name: str) -> str | None:
+    spaced = " ".join(words(name))
+    if _NOT_A_CHECK.search(spaced):
+        return None
+    return next((purpose for purpose, pattern in _PURPOSES.items() if pattern.search(spaced)), None)
+
+
+def script_traits(script: Node, may_fail: bool) -> Iterator[Trait]:
+    for line in _EXPRESSION.sub("$X", script.text).replace("\\\n", " ").splitlines():
+        for command in _SEPARATOR.split(line) if not line.lstrip().startswith("#") else ():
+            program, *arguments = _WRAPPER.sub("", command.strip(), count=1).split() or [""]
+            name = program.rpartition("/")[2]
+            runs_targets = _RUNNER.fullmatch(name)
+            targets = [word for word in arguments if re.fullmatch(r"\w[\w:-]*", word)] if runs_targets else []
+            if name in ("test", "") or not re.fullmatch(r"[\w.-]+", name) or _NOT_A_CHECK.search(" ".join(targets[:1])):
+                continue
+            names = [f"{name} {target}" for target in targets] if runs_targets else [name]
+            checks = [(each, purpose) for each in names if (purpose := purpose_of(each))]
+            for each, purpose in checks:
+                yield Trait(Aspect.CHECK, code(each), script, purpose, value=may_fail or bool(_FORGIVEN.search(line)))
+            if not checks and (_SCRIPT.match(program) or name in ("make", "just", "task")):
+                yield Trait(Aspect.DELEGATE, " ".join((name, *targets)), script)
+
+
+def named_check(name: str, node: Node, may_fail: bool) -> Iterator[Trait]:
+    """A check known by its name alone: an action, a template, or a job whose commands say nothing."""
+    if purpose := purpose_of(name):
+        yield Trait(Aspect.CHECK, code(name), node, purpose, value=may_fail)
+
+
+def _checks(job: Resource | None) -> dict[str, Trait]:
+    """A check that runs twice is enforced if either run is."""
+    traits = sorted(job.having(Aspect.CHECK) if job else (), key=lambda trait: not trait.value)
+    return {trait.what: trait for trait in traits}
+
+
+def _new(pair: Pair, kind: Aspect) -> list[Trait]:
+    known = {trait.what for trait in pair.before.having(kind)} if pair.before else set()
+    return [trait for trait in pair.after.having(kind) if trait.what not in known] if pair.after else []
+
+
+def _successors(old: Trait, own: Pair, arrivals: list[tuple[Pair, Trait]]) -> list[Trait]:
+    """The same check, newly run anywhere, or else another for the same purpose in this job or a new one."""
+    same = [new for _, new in arrivals if new.what == old.what]
+    nearby = (new for pair, new in arrivals if pair is own or pair.before is None or own.after is None)
+    return same or [new for new in nearby if new.part == old.part or ANY_PURPOSE in (new.part, old.part)]
+
+
+def weakened(pairs: list[Pair]) -> Iterator[tuple[Resource, list[Trait], list[Trait]]]:
+    """Each job, with the checks that no longer run (at base) and those that may now fail (at head)."""
+    arrivals = [(pair, trait) for pair in pairs for trait in _new(pair, Aspect.CHECK)]
+    for pair in pairs:
+        if pair.before is None:
+            continue
+        now, removed, forgiven = _checks(pair.after), [], []
+        for what, old in _checks(pair.before).items():
+            successors = [now[what]] if what in now else _successors(old, pair, arrivals)
+            if old.value:
+                continue
+            if successors and all(new.value for new in successors):
+                forgiven.append(successors[0])
+            elif not successors and not _new(pair, Aspect.DELEGATE):
+                removed.append(old)
+        yield pair.after or pair.before, removed, forgiven

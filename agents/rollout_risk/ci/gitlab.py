@@ -1,0 +1,139 @@
+"""GitLab CI jobs, compared as whole pipelines: a changed template changes every job that extends it."""
+
+import re
+from collections.abc import Iterator
+
+from agents.evidence.trees import Tree
+from agents.rollout_risk.ci.aspects import Aspect
+from agents.rollout_risk.ci.checks import named_check, script_traits
+from agents.rollout_risk.ci.gitlab_files import Job, Pipeline
+from agents.rollout_risk.declared.node import Node
+from agents.rollout_risk.declared.reading import Declarations, Reader, Version
+from agents.rollout_risk.declared.resource import Resource, Trait
+from arbitration.paths import extension_of, is_production, name_of
+from arbitration.text import code
+
+ROOT = ".gitlab-ci.yml"
+_NAMED = re.compile(r"(.*[/.])?\.?gitlab-ci([.-][\w.-]*)?\.ya?ml|\.gitlab(/ci|-ci(\.d)?)/.*\.ya?ml")
+_UNTRUSTED = re.compile(
+    r"\$\{?(CI_(?:MERGE_REQUEST_(?:TITLE|DESCRIPTION|SOURCE_BRANCH_NAME)|EXTERNAL_PULL_REQUEST_SOURCE_BRANCH_NAME"
+    r"|COMMIT_(?:MESSAGE|TITLE|DESCRIPTION|AUTHOR|BRANCH|REF_NAME|TAG_MESSAGE)))\b"
+)
+# GitLab passes variables through the environment, so only a second round of parsing makes code of them.
+_PARSED_AGAIN = re.compile(
+    r"""\b(?:eval|ssh|Invoke-Expression)\s.*|\b(?:(?:ba|z|da)?sh|python[\d.]*|node|ruby|perl)\s+-\w*[ce]\s+[^'\s].*"""
+    r"|^.*\|\s*(?:ba)?sh\b"
+)
+_THEIR_CODE = re.compile(r"\bgit\s+(fetch|clone|pull)\b.*(merge-requests/|CI_MERGE_REQUEST_SOURCE_PROJECT_(URL|PATH))")
+_IDLE = re.compile(r"\s*(echo\b|true$|exit 0|$)")
+
+
+def add_pipelines(change: Declarations) -> None:
+    scan = change.scan
+    files = [
+        file for file in scan.change.files if {extension_of(file.path), extension_of(file.base_path)} & {"yml", "yaml"}
+    ]
+    if scan.evidence.patch_only:
+        for file in files:
+            change.add(file, (_READER,))
+        return
+    changed = {path for file in files for path in (file.path, file.base_path)}
+    entries = [ROOT, *sorted(filter(_is_named, changed))] if changed else []
+    old, new = (_load(tree, entries) for tree in (scan.evidence.base, scan.evidence.head))
+    for path in entries:
+        if path in changed and path in scan.evidence.head and path not in new.files:
+            scan.could_not_read(path, "Its text could not be read.")
+            return
+    if changed.isdisjoint(old.files | new.files):
+        return
+    before, after = list(_resources(old)), list(_resources(new))
+    for path, error in new.errors.items():
+        change.reject(path, error, parsed_before=path in old.files and path not in old.errors)
+    if new.foreign:
+        scan.disclose(new.foreign[0].path, "Includes from outside the repository were not fetched.")
+    if not new.errors:
+        change.before += before
+        change.after += after
+
+
+def _is_named(path: str) -> bool:
+    return _NAMED.fullmatch(path) is not None and (path.startswith(".gitlab") or is_production(path))
+
+
+def _load(tree: Tree, entries: list[str]) -> Pipeline:
+    """A CI file that the root does not include may be a child pipeline, or be included by another project."""
+    pipeline = Pipeline(tree.text, lambda: tree.paths)
+    for path in entries:
+        pipeline.load(path)
+    return pipeline
+
+
+def _resources(pipeline: Pipeline) -> Iterator[Resource]:
+    for name, job in pipeline.jobs():
+        traits = list(_job_traits(pipeline, name, job))
+        parts = frozenset(trait.part for trait in traits)
+        yield Resource("job", name, f"job {code(name)}", pipeline.places[name], traits, parts)
+    for include in pipeline.foreign:
+        names = (*include["template"].texts(), *include["file"].texts(), *include["component"].texts())
+        for name in (name.partition("@")[0].rpartition("/")[2].partition(".")[0] for name in names):
+            yield Resource("include", name, "the includes", include, list(named_check(name, include, False)))
+
+
+def _job_traits(pipeline: Pipeline, name: str, job: Job) -> Iterator[Trait]:
+    def items(*keys: str) -> list[Node]:
+        return [item for key in keys if key in job for item in pipeline.items(job[key])]
+
+    scripts = items("before_script", "script", "after_script")
+    credentials = [entry for block in items("id_tokens", "secrets") for entry in block.fields().values()]
+    yield Trait(Aspect.RESTRICTED, "credentials", pipeline.places[name])
+    yield from (Trait(Aspect.PERMISSION, code(".".join(entry.keys[-2:])), entry) for entry in credentials)
+    for script in scripts:
+        yield from _injections(script)
+        if _THEIR_CODE.search(script.text) and (credentials or "environment" in job):
+            yield Trait(Aspect.CHECKOUT, "a job with credentials", script)
+
+    rules = items("rules")
+    runs = [rule for rule in rules if rule["when"].text not in ("never", "manual")]
+    if any(when.text in ("manual", "never") for when in items("when")) or (rules and not runs):
+        return
+    allowed = [flag for flag in items("allow_failure") if flag.is_true or "1" in flag["exit_codes"].texts()]
+    allowed += [rule["allow_failure"] for rule in runs if rule["allow_failure"].is_true]
+    checks = [trait for script in items("before_script", "script") for trait in script_traits(script, bool(allowed))]
+    does_work = "script" not in job or any(not _IDLE.match(script.text) for script in items("script"))
+    if does_work and not any(trait.kind is Aspect.CHECK for trait in checks):
+        checks += named_check(name, pipeline.places[name], bool(allowed))
+    for trait in checks:
+        yield Trait(trait.kind, trait.what, allowed[0] if allowed else trait.node, trait.part, value=trait.value)
+
+
+def _injections(script: Node) -> Iterator[Trait]:
+    for line in script.text.splitlines():
+        if _UNTRUSTED.search(line) and (evaluated := _PARSED_AGAIN.search(line)):
+            for name in _UNTRUSTED.findall(evaluated[0]):
+                yield Trait(Aspect.INJECTION, code(name), script, line.strip())
+
+
+def _read_alone(version: Version) -> Iterator[Resource]:
+    pipeline = Pipeline(lambda path: None, tuple)
+    for root in version.roots()[-1:]:
+        pipeline.add(root)
+    return _resources(pipeline)
+
+
+def _read_hunks(version: Version) -> Iterator[Resource]:
+    roots = version.fragments()
+    traits: list[Trait] = []
+    for entry in (entry for root in roots for entry in root.children()):
+        forgiven = entry["allow_failure"].is_true
+        scripts = [
+            node for node in entry.walk() if node.text and (isinstance(node.position[-1], int) or node.key == "script")
+        ]
+        checks = [trait for script in scripts for trait in script_traits(script, forgiven)]
+        traits += checks or named_check(entry.key, entry, forgiven)
+        traits += (trait for script in scripts for trait in _injections(script))
+    for root in roots[:1]:
+        parts = frozenset(trait.part for trait in traits)
+        yield Resource("job", version.file.path, code(name_of(version.path)), root, traits, parts)
+
+
+_READER = Reader(lambda version: _is_named(version.path), _read_alone, _read_hunks)

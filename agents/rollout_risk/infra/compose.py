@@ -1,0 +1,112 @@
+"""Compose files."""
+
+import re
+from collections.abc import Iterator
+
+from agents.evidence.documents import ParseError
+from agents.rollout_risk.declared.node import Node
+from agents.rollout_risk.declared.reading import Reader, Version
+from agents.rollout_risk.declared.resource import Resource, State, Trait
+from agents.rollout_risk.infra import templates
+from agents.rollout_risk.infra.aspects import ROOT_USERS, Aspect, is_deployed, risky_capabilities
+from arbitration.findings import Confidence
+from arbitration.paths import extension_of, name_of
+from arbitration.text import code
+
+_NAME = re.compile(r"(docker-|podman-)?compose([._-].*)?\.ya?ml")
+_SERVICES = re.compile(r"^services:[^\n]*\n(?:[ \t#\r][^\n]*\n|\n)*? +(image|build):", re.MULTILINE)
+_HOST_PATH = re.compile(r"/|.*/(docker|containerd|podman)\.sock|/(etc|proc|sys|dev|root|boot|var/run|var/lib/docker)/?")
+_LOOPBACK = re.compile(r"(\$\{\w+:?-)?(127\.|\[?::1\]?|localhost)")
+_NAMED_VOLUME = re.compile(r"\w[\w.-]*")
+_DISPOSABLE = re.compile(r"(?i)cache|node.?modules|te?mp|logs?$|sock|static|build")
+
+
+def recognises(version: Version) -> bool:
+    path = version.path
+    if extension_of(path) not in ("yaml", "yml") or not is_deployed(path) or path.startswith("."):
+        return False
+    return bool(_NAME.fullmatch(name_of(path).lower()) or _SERVICES.search(version.text))
+
+
+def read(version: Version) -> Iterator[Resource]:
+    try:
+        roots = version.roots()
+    except ParseError as error:
+        if not templates.explains(version, error):
+            raise
+        version.scan.disclose(version.file.path, "It is a template, so only its literal lines were compared.")
+        roots = templates.literal_roots(version)
+    for root in roots:
+        for name, service in root["services"].fields().items():
+            partial = service["extends"].present or not (service["image"].present or service["build"].present)
+            yield Resource("service", name, f"service {code(name)}", service, list(_traits(service)), partial=partial)
+        for name, volume in root["volumes"].fields().items():
+            # Compose leaves the volume on disk, but nothing reads it any more.
+            holds_data = None if volume["external"].value or _DISPOSABLE.search(name) else Confidence.MEDIUM
+            yield Resource("volume", name, f"volume {code(name)}", volume, holds_data=holds_data)
+
+
+def read_hunks(version: Version) -> Iterator[Resource]:
+    roots = version.fragments()
+    services = (node for root in roots for node in root.walk() if node.fields() and node.key != "deploy")
+    traits = [trait for service in services for trait in _traits(service)]
+    removed, added = (
+        sum(line.text.lstrip().startswith(("image:", "build:")) for line in lines)
+        for lines in (version.file.removed_lines(), version.file.added_lines())
+    )
+    for root in roots[:1]:
+        yield Resource("file", version.file.path, code(name_of(version.path)), root, traits, partial=removed > added)
+
+
+def _traits(service: Node) -> Iterator[Trait]:
+    yield from (Trait(Aspect.PRIVILEGE, what, node) for what, node in _privileges(service))
+    yield from _protections(service)
+    for port in service["ports"].elements():
+        if not _LOOPBACK.match(port["host_ip"].text or port.text):
+            target = port["target"].text or re.split(r":(?![-?])", port.text)[-1].removesuffix("/tcp")
+            yield Trait(Aspect.EXPOSURE, f"port {code(target)} on every interface", port)
+    for count in (service["deploy"]["replicas"], service["scale"]):
+        if count.text == "0":
+            yield Trait(Aspect.STOPPED, "`replicas`", count)
+    for volume in service["volumes"].elements():
+        source, _, rest = volume.text.partition(":")
+        source, target = volume["source"].text or source, volume["target"].text or rest.partition(":")[0]
+        if target and _HOST_PATH.fullmatch(source):
+            yield Trait(Aspect.PRIVILEGE, f"host path {code(source)}", volume)
+        elif target and not _DISPOSABLE.search(source):
+            state = State.ON if _NAMED_VOLUME.fullmatch(source) else State.UNKNOWN
+            yield Trait(Aspect.STORAGE, "a named volume", volume, state=state)
+
+
+def _privileges(service: Node) -> Iterator[tuple[str, Node]]:
+    if service["privileged"].is_true:
+        yield "`privileged: true`", service["privileged"]
+    for key in ("network_mode", "pid", "ipc", "userns_mode", "cgroup"):
+        if service[key].text == "host":
+            yield code(f"{key}: host"), service[key]
+    if service["user"].text.partition(":")[0] in ROOT_USERS:
+        yield "the root user", service["user"]
+    for name in risky_capabilities(service["cap_add"].texts()):
+        yield f"capability {code(name)}", service["cap_add"]
+    for option in service["security_opt"].elements():
+        if option.text.endswith(("unconfined", "disable")):
+            yield code(option.text.replace("=", ":")), option
+
+
+def _protections(service: Node) -> Iterator[Trait]:
+    check, limits = service["healthcheck"], service["deploy"]["resources"]["limits"]
+    if check["disable"].is_true or check["test"].texts() == ["NONE"]:
+        yield Trait(Aspect.PROBE, "`healthcheck`", check, state=State.DROPPED)
+    elif check.value:
+        yield Trait(Aspect.PROBE, "`healthcheck`", check)
+    spellings = {"memory": (limits["memory"], service["mem_limit"]), "cpu": (limits["cpus"], service["cpus"])}
+    for name, nodes in spellings.items():
+        if limit := next((node for node in nodes if node.text not in ("", "0")), None):
+            yield Trait(Aspect.LIMIT, f"the {name} limit", limit)
+    if service["read_only"].is_true and not service["target"].present:
+        yield Trait(Aspect.HARDENING, "`read_only`", service["read_only"])
+    if "ALL" in map(str.upper, service["cap_drop"].texts()):
+        yield Trait(Aspect.HARDENING, "`cap_drop: ALL`", service["cap_drop"])
+
+
+READER = Reader(recognises, read, read_hunks)

@@ -1,0 +1,100 @@
+"""Helm values, read by the names that charts conventionally give them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from agents.evidence.documents import ParseError
+from agents.rollout_risk.declared.node import Node
+from agents.rollout_risk.declared.reading import Reader, Version
+from agents.rollout_risk.declared.resource import Resource, Trait
+from agents.rollout_risk.infra.aspects import Aspect
+from agents.rollout_risk.infra.objects import is_private, service_exposure
+from agents.rollout_risk.infra.pods import settings_of, switchable
+from agents.rollout_risk.infra.templates import literal_roots
+from arbitration.paths import extension_of, folder_of, is_production, name_of
+from arbitration.text import code, words
+
+_GROUPS = re.compile(r"\w*[sS]ecurityContext|service|ingress")
+_SWITCHES = {
+    "persistence": Aspect.STORAGE,
+    "persistentVolume": Aspect.STORAGE,
+    "networkPolicy": Aspect.HARDENING,
+    "podDisruptionBudget": Aspect.HARDENING,
+}
+
+
+def chart_folder(version: Version) -> str | None:
+    folder = version.path
+    while folder:
+        folder = folder_of(folder)
+        if posixpath.join(folder, "Chart.yaml") in version.tree:
+            return folder
+    return None
+
+
+def recognises(version: Version) -> bool:
+    path = version.path
+    if extension_of(path) not in ("yaml", "yml") or not is_production(path) or "/templates/" in f"/{path}":
+        return False
+    if re.search(r"^kind:", version.text, re.MULTILINE) or "/ci/" in path:
+        return False
+    return "values" in words(path) or (name_of(path) != "Chart.yaml" and chart_folder(version) is not None)
+
+
+def read(version: Version) -> Iterator[Resource]:
+    try:
+        roots = version.roots()
+    except ParseError:
+        roots = literal_roots(version)  # The config detector reports the error.
+    yield from _resources(version, roots)
+
+
+def read_hunks(version: Version) -> Iterator[Resource]:
+    return _resources(version, version.fragments())
+
+
+def _resources(version: Version, roots: list[Node]) -> Iterator[Resource]:
+    if roots:
+        overlay = not name_of(version.path).startswith("values.y")
+        traits = [trait for root in roots for trait in _traits(root, overlay)]
+        parts = frozenset(_part(node) for root in roots for node in root.walk() if node.fields())
+        yield Resource("values", name_of(version.file.path), code(name_of(version.path)), roots[0], traits, parts)
+
+
+def release_values(release: Node) -> Iterator[Trait]:
+    """What Flux and Argo CD pass to a chart. Its pod settings are found with the rest of the object's."""
+    for values in (release["spec"]["values"], release["spec"]["source"]["helm"]["valuesObject"]):
+        yield from (trait for node in values.walk() for trait in _conventions(node, "", overlay=True))
+
+
+def _traits(root: Node, overlay: bool) -> Iterator[Trait]:
+    for node in root.walk():
+        if node.fields():
+            part = _part(node)
+            found = [*_conventions(node, part, overlay)]
+            if not node["enabled"].is_false:
+                found += settings_of(node, part, overlay)
+            for t in found:
+                yield Trait(t.kind, f"{t.what} (under {code(part)})" if part else t.what, t.node, part, t.state)
+
+
+def _part(node: Node) -> str:
+    """The component that a mapping configures."""
+    return ".".join(key for key in node.keys if not _GROUPS.fullmatch(key))
+
+
+def _conventions(node: Node, part: str, overlay: bool) -> Iterator[Trait]:
+    if node.key.lower().endswith("service") and not node["enabled"].is_false:
+        yield from service_exposure(node, node["annotations"], part)
+    private = is_private(node["className"], node["ingressClassName"], node["annotations"])
+    if node.key == "ingress" and node["enabled"].is_true and not private:
+        yield Trait(Aspect.EXPOSURE, "an ingress", node["enabled"], part)
+    for key, child in node.fields().items():
+        if key in ("replicas", "replicaCount") and child.text == "0":
+            yield Trait(Aspect.STOPPED, code(key), child, part)
+        elif key in _SWITCHES and child["enabled"].present:
+            yield from switchable(_SWITCHES[key], code(key), child["enabled"], part, overlay)
+
+
+READER = Reader(recognises, read, read_hunks)
