@@ -78,7 +78,9 @@ class Node:
         """A list's items, or else the value alone: many formats accept one where they expect several."""
         if self.value is None:
             return []
-        return [self] if self.fields() or not isinstance(self.value, dict | list) else self.children()
+        # A fragment keeps a list as a mapping with numbers for keys.
+        is_list = isinstance(self.value, list) or (self.children() and not self.fields())
+        return self.children() if is_list else [self]
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]

@@ -120,41 +120,11 @@ def test_no_parser_is_loaded_with_the_rules():
     assert done.stdout == "set()\n", done.stderr
 
 
-KEYS = st.sampled_from(
-    [
-        "spec",
-        "metadata",
-        "template",
-        "containers",
-        "resources",
-        "limits",
-        "rules",
-        "services",
-        "ports",
-        "volumes",
-        "patches",
-        "patch",
-        "op",
-        "path",
-        "jobs",
-        "steps",
-        "on",
-        "permissions",
-        "run",
-        "uses",
-        "with",
-        "env",
-        "runs",
-        "script",
-        "extends",
-        "include",
-        "allow_failure",
-        "resource",
-        "moved",
-        "from",
-        "ingress",
-    ]
+NAMES = (
+    "spec metadata template containers resources limits rules services ports volumes patches patch op path jobs steps "
+    "on permissions run uses with env runs script extends include allow_failure resource moved from ingress"
 )
+KEYS = st.sampled_from(NAMES.split())
 SHAPES = st.recursive(
     st.none()
     | st.booleans()
