@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from agents.evidence import Evidence
 from agents.selective_test.naming import NamedTests, is_runnable_test
 from agents.selective_test.static.facts import collector_paused
+from agents.selective_test.static.go import GO
 from agents.selective_test.static.graph import Chain, Sources
+from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from arbitration.change import Change, Content, FileStatus
 from arbitration.paths import PathKind, classify, is_code, is_lockfile, is_manifest, name_of
 from arbitration.text import code, listing
 
-LANGUAGES = (PYTHON,)
+LANGUAGES = (PYTHON, JAVASCRIPT, GO)
 
 _TOOL_CONFIG = re.compile(
     r"\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|(site|user)customize\.py|\.stestr\.conf"

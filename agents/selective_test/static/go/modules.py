@@ -1,0 +1,77 @@
+"""From an import path to a folder, through `go.mod`, `go.work`, `replace` and `vendor`."""
+
+import re
+from collections.abc import Iterator
+
+from agents.selective_test.static.graph import Sources, folders_above, join
+from arbitration.paths import folder_of, name_of
+
+_TOKEN = re.compile(r'//.*|"([^"]*)"|`([^`]*)`|(=>|[()]|(?:(?!//|=>)[^\s()])+)')
+
+
+class Modules:
+    def __init__(self, sources: Sources, packages: set[str]) -> None:
+        self._packages = packages
+        self._directives = {
+            path: list(directives(sources.text(path)))
+            for path in sources.present
+            if name_of(path) in ("go.mod", "go.work")
+        }
+        self._visible: dict[str, list[tuple[str, str]]] = {}
+
+    def resolve(self, name: str, importer: str) -> list[str]:
+        """The folders that an import may mean. A module that the build would download is not in the repository."""
+        if name.startswith("."):
+            return [join(folder_of(importer), name)]
+        folder = folder_of(importer)
+        if folder not in self._visible:
+            self._visible[folder] = self._visible_from(importer)
+        if not self._visible[folder]:  # No module, so the repository lies somewhere in GOPATH.
+            parts = name.split("/")
+            tails = ("/".join(parts[start:]) for start in range(len(parts) + 1))
+            return [path for path in (*tails, f"vendor/{name}") if path in self._packages and "." in parts[0]]
+        found = (
+            join(root, name[len(module) :])
+            for module, root in self._visible[folder]
+            if not module or name == module or name.startswith(f"{module}/")
+        )
+        return [path for path in found if path in self._packages]
+
+    def _visible_from(self, importer: str) -> list[tuple[str, str]]:
+        """Module paths with their folders. The empty module path stands for `vendor`."""
+        own, workspace = (self._nearest(name, importer) for name in ("go.mod", "go.work"))
+        if own is None:
+            return []
+        files = {own}
+        if workspace is not None:
+            members = {join(folder_of(workspace), f"{words[0]}/go.mod") for words in self._all(workspace, "use")}
+            if own in members:
+                files = {workspace, *members}
+        visible = []
+        for file in sorted(files):
+            folder = folder_of(file)
+            visible.append(("", join(folder, "vendor")))
+            visible += [(words[0], folder) for words in self._all(file, "module")]
+            visible += [
+                (words[0], join(folder, words[-1])) for words in self._all(file, "replace") if words[-1].startswith(".")
+            ]
+        return visible
+
+    def _nearest(self, name: str, path: str) -> str | None:
+        return next((file for folder in folders_above(path) if (file := join(folder, name)) in self._directives), None)
+
+    def _all(self, file: str, verb: str) -> list[list[str]]:
+        return [words[1:] for words in self._directives.get(file, ()) if words[0] == verb and words[1:]]
+
+
+def directives(text: str) -> Iterator[list[str]]:
+    """The lines of a `go.mod` or `go.work` as words, each starting with its verb, also inside a block."""
+    block: list[str] = []
+    for line in text.splitlines():
+        words = [word for groups in _TOKEN.findall(line) if (word := "".join(groups))]
+        if words[-1:] == ["("]:
+            block = words[:1]
+        elif words == [")"]:
+            block = []
+        elif words:
+            yield block + words
