@@ -14,9 +14,21 @@ _LAYOUT_FOLDERS = frozenset({"", "src", "lib", "main", "test", "tests", "__tests
 
 def is_runnable_test(path: str) -> bool:
     """A file that a test runner collects, not a helper or fixture beside one."""
-    if not is_code(path) or classify(path) is not PathKind.TEST or name_of(path) == "conftest.py":
+    if (
+        not is_test_name(path)
+        or not is_code(path)
+        or classify(path) is not PathKind.TEST
+        or name_of(path) == "conftest.py"
+    ):
         return False
-    return is_test_name(path) and {"testdata", "fixtures", "__fixtures__"}.isdisjoint(path.split("/"))
+    folders = path.split("/")[:-1]
+    if extension_of(path) == "go":
+        return path.endswith("_test.go") and not any(
+            part in ("testdata", "vendor") or part.startswith((".", "_")) for part in path.split("/")
+        )
+    if extension_of(path) == "py" and folders[-1:] == ["fixtures"]:
+        folders.pop()  # Tests of the fixtures themselves. A sample project would have a folder of its own.
+    return {"testdata", "fixtures", "__fixtures__"}.isdisjoint(folders)
 
 
 class NamedTests:

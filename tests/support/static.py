@@ -16,3 +16,10 @@ def select(repo, base=None, head=None):
 def edit(files, *paths):
     """A blank line more in each file, which keeps its imports."""
     return {path: f"{files[path]}\n" for path in paths}
+
+
+def needed(repo, files, path):
+    """The tests that an edit to one file needs, when the rest can be skipped."""
+    selection = select(repo, files, edit(files, path))
+    assert selection.unbounded == []
+    return list(selection.required)

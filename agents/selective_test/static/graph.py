@@ -61,6 +61,7 @@ class Sources:
     def __init__(self, evidence: Evidence, changed: Collection[str] = (), progress: Progress | None = None) -> None:
         self._evidence = evidence
         self._progress = progress
+        self._parsed = 0
         self.changed = changed
         self.present = evidence.head.blob_ids
         self.paths = self.present | dict.fromkeys(sorted(changed), "")
@@ -68,7 +69,14 @@ class Sources:
 
     def facts(self, kind: FactKind[Facts], paths: Iterable[str]) -> dict[str, Facts]:
         blob_ids = {path: self.present[path] for path in paths if path in self.present}
-        found = load_facts(self._evidence, kind, blob_ids, self._progress)
+        earlier = self._parsed
+
+        def count_on(done: int, total: int) -> None:
+            self._parsed = earlier + done
+            if self._progress:
+                self._progress(self._parsed, earlier + total)
+
+        found = load_facts(self._evidence, kind, blob_ids, count_on)
         self.unread += [path for path in blob_ids if path not in found]
         return found
 
@@ -85,7 +93,12 @@ class Language:
     """Whether a changed file belongs in this language's graph. A graph is built only if one does."""
     is_test: Callable[[str], bool]
     """By path alone, for when the graph is not built."""
+    parse: Callable[[Sources], object]
+    """Caches the facts that `graph` needs."""
     graph: Callable[[Sources], Graph]
+
+    def index(self, evidence: Evidence, progress: Progress) -> None:
+        self.parse(Sources(evidence, progress=progress))
 
 
 def folders_above(path: str) -> Iterator[str]:

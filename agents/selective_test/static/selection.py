@@ -1,6 +1,7 @@
 """Joining names and the graphs of the touched languages into one selection."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from agents.evidence import Evidence
@@ -11,7 +12,7 @@ from agents.selective_test.static.graph import Chain, Sources
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from arbitration.change import Change, Content, FileStatus
-from arbitration.paths import PathKind, classify, is_code, is_lockfile, is_manifest, name_of
+from arbitration.paths import PathKind, classify, folder_of, is_code, is_lockfile, is_manifest, name_of
 from arbitration.text import code, listing
 
 LANGUAGES = (PYTHON, JAVASCRIPT, GO)
@@ -21,6 +22,7 @@ _TOOL_CONFIG = re.compile(
     r"|(jest|vitest|vite|babel|playwright|cypress|karma)[.-](.+\.)?(config|conf|workspace|preset)(\..+)?"
     r"|[jt]sconfig(\..+)?\.json|\.(babelrc|swcrc|mocharc)(\..+)?"
 )
+_NAME = re.compile(r"[\w-]+")
 _DEPENDENCIES = "Any test could be affected by the dependencies in {}."
 _CONFIG = "Any test could be affected by the settings in {}."
 _NO_PARSER = "Only names link tests to {}: imports are followed in Python, JavaScript, TypeScript and Go."
@@ -46,16 +48,16 @@ def select_statically(change: Change, evidence: Evidence) -> StaticSelection:
         present = [file.path for file in change.files if file.status is not FileStatus.DELETED]
         unbounded = [] if all(map(_is_prose, changed)) else ["A patch shows only the tests that it changes."]
         return StaticSelection(dict(sorted(_by_name(changed, present).items())), [], unbounded)
-    links = {file.path for file in change.files if file.content in (Content.SYMLINK, Content.SUBMODULE)}
     with collector_paused():
-        return _by_graph(Sources(evidence, changed), links)
+        return _by_graph(change, Sources(evidence, changed))
 
 
-def _by_graph(sources: Sources, links: set[str]) -> StaticSelection:
+def _by_graph(change: Change, sources: Sources) -> StaticSelection:
     required: dict[str, Chain] = {}
     tests: set[str] = set()
     parsed: set[str] = set()
     bounded: set[str] = set()
+    retired = _retired(change)
     for language in LANGUAGES:
         touched = {path for path in sources.changed if language.is_touched_by(path, sources)}
         if not touched:
@@ -65,10 +67,9 @@ def _by_graph(sources: Sources, links: set[str]) -> StaticSelection:
         required |= graph.chains_from(sources.changed)
         tests |= graph.tests
         parsed |= touched
-        tested = graph.tested()
-        # Nothing can run deleted code, so it matters only to what still imports it.
-        bounded.update(path for path in touched if path in tested or (path not in sources.present and is_code(path)))
+        bounded |= touched & (graph.tested() | retired)
 
+    links = {file.path for file in change.files if file.content in (Content.SYMLINK, Content.SUBMODULE)}
     causes: dict[str, list[str]] = {}
     for path in sorted(sources.changed):
         if cause := _UNKNOWN if path in links else _why_unbounded(path, path in parsed, path in bounded):
@@ -80,6 +81,33 @@ def _by_graph(sources: Sources, links: set[str]) -> StaticSelection:
     return StaticSelection(
         dict(sorted(required.items())), [] if unbounded else sorted(tests - required.keys()), unbounded
     )
+
+
+def _retired(change: Change) -> set[str]:
+    """Code that left with its users, so that no test reaching it is no sign that it is loaded some other way."""
+    gone = [
+        file
+        for file in change.files
+        if file.status in (FileStatus.DELETED, FileStatus.RENAMED) and is_code(file.base_path)
+    ]
+    if not gone:
+        return set()
+    dropped_in: defaultdict[str, set[str]] = defaultdict(set)
+    for file in change.files:
+        for name in {name for line in file.removed_lines() for name in _NAME.findall(line.text)}:
+            dropped_in[name].add(file.path)
+    return {
+        file.base_path
+        for file in gone
+        if file.status is FileStatus.RENAMED
+        or is_runnable_test(file.path)
+        or dropped_in[_imported_name(file.path)] - {file.path}
+    }
+
+
+def _imported_name(path: str) -> str:
+    stem = name_of(path).partition(".")[0]
+    return name_of(folder_of(path)) if stem in ("__init__", "index") or path.endswith(".go") else stem
 
 
 def _by_name(changed: set[str], present: list[str]) -> dict[str, Chain]:

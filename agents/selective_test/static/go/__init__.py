@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from agents.selective_test.static.go.imports import GO_FACTS
+from agents.selective_test.naming import is_runnable_test
+from agents.selective_test.static.go.imports import GO_FACTS, GoFacts
 from agents.selective_test.static.go.modules import Modules
 from agents.selective_test.static.graph import Graph, Language, Sources, folders_above, is_within, join
 from arbitration.paths import extension_of, folder_of, name_of
@@ -16,10 +17,7 @@ def _is_compiled(path: str) -> bool:
 
 
 def _is_test(path: str) -> bool:
-    """One that `go test ./...` runs."""
-    if not path.endswith("_test.go"):
-        return False
-    return not any(part in ("testdata", "vendor") or part.startswith((".", "_")) for part in path.split("/"))
+    return path.endswith(".go") and is_runnable_test(path)
 
 
 def _is_touched_by(path: str, sources: Sources) -> bool:
@@ -48,11 +46,18 @@ def _embeds(pattern: str, parts: list[str]) -> bool:
     return len(globs) <= len(parts) and all(map(fnmatchcase, parts, globs))
 
 
-def _graph(sources: Sources) -> Graph:
+def _compiled(sources: Sources) -> list[str]:
     # Vendored code imports nothing of ours, so it matters only when it changes.
     with_vendored = any(map(_is_vendored, sources.changed))
-    paths = [path for path in sources.paths if _is_compiled(path) and (with_vendored or not _is_vendored(path))]
-    facts = sources.facts(GO_FACTS, paths)
+    return [path for path in sources.paths if _is_compiled(path) and (with_vendored or not _is_vendored(path))]
+
+
+def _parse(sources: Sources) -> dict[str, GoFacts]:
+    return sources.facts(GO_FACTS, _compiled(sources))
+
+
+def _graph(sources: Sources) -> Graph:
+    paths, facts = _compiled(sources), _parse(sources)
     modules = Modules(sources, {folder_of(path) for path in paths})
     graph = Graph(set(filter(_is_test, facts)))
     for path in paths:
@@ -86,4 +91,4 @@ def _is_vendored(path: str) -> bool:
     return "/vendor/" in f"/{path}"
 
 
-GO = Language(_is_touched_by, _is_test, _graph)
+GO = Language(_is_touched_by, _is_test, _parse, _graph)

@@ -28,12 +28,16 @@ def _is_touched_by(path: str, sources: Sources) -> bool:
     return _is_script(path)
 
 
-def _graph(sources: Sources) -> Graph:
+def _parse(sources: Sources) -> dict[str, ScriptFacts]:
+    paths = [path for path in sources.present if "node_modules/" not in path]
     facts: dict[str, ScriptFacts] = {}
     for extensions, kind in SCRIPT_FACTS.items():
-        facts |= sources.facts(
-            kind, (p for p in sources.present if p.endswith(extensions) and "node_modules/" not in p)
-        )
+        facts |= sources.facts(kind, (path for path in paths if path.endswith(extensions)))
+    return facts
+
+
+def _graph(sources: Sources) -> Graph:
+    facts = _parse(sources)
     projects = Projects(sources)
     configs = runner_configs(sources, projects, facts)
     resolver = Resolver(sources, projects, configs)
@@ -101,4 +105,4 @@ def _link_types(graph: Graph, sources: Sources, facts: dict[str, ScriptFacts], r
             graph.link(path, untested.intersection(resolver.resolve(name, path)))
 
 
-JAVASCRIPT = Language(_is_touched_by, _is_test, _graph)
+JAVASCRIPT = Language(_is_touched_by, _is_test, _parse, _graph)

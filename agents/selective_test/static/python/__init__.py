@@ -1,12 +1,15 @@
 """The import graph of Python, as pytest would load it."""
 
+from collections.abc import Iterable
+
 from agents.selective_test.naming import is_runnable_test
-from agents.selective_test.static.graph import Graph, Language, Node, Sources, folders_above, join
+from agents.selective_test.static.graph import Graph, Language, Node, Sources, folders_above
 from agents.selective_test.static.python.imports import PYTHON_FACTS, PythonFacts
 from agents.selective_test.static.python.modules import Modules
-from arbitration.paths import name_of
+from agents.selective_test.static.python.settings import Settings, read_settings
+from arbitration.paths import PathKind, classify, folder_of, name_of
 
-_EVERY_TEST = ("session", "")
+_COMMANDS = ("commands", "")
 
 
 def _is_python(path: str) -> bool:
@@ -17,34 +20,73 @@ def _is_test(path: str) -> bool:
     return path.endswith(".py") and is_runnable_test(path)
 
 
+def _parse(sources: Sources) -> dict[str, PythonFacts]:
+    return sources.facts(PYTHON_FACTS, filter(_is_python, sources.present))
+
+
 def _graph(sources: Sources) -> Graph:
-    paths = list(filter(_is_python, sources.paths))
-    facts = sources.facts(PYTHON_FACTS, paths)
-    modules = Modules(paths)
-    graph = Graph(set(filter(_is_test, facts)))
+    facts = _parse(sources)
+    modules = Modules(filter(_is_python, sources.paths))
+    settings = read_settings(sources)
+    patterned = [each for each in settings if each.test_patterns]
+    graph = Graph({path for path in facts if _is_test(path) or _is_collected(path, patterned)})
     stems: set[str] = set()
     for path, found in facts.items():
-        used = _stems(path, found, modules)
+        names = (*found["imports"], *found["mentions"])
+        used = {stem for name in names for stem in modules.resolve(name, path, found["edits_path"])}
         stems |= used
         graph.link(path, (("module", stem) for stem in used))
-        graph.link(path, modules.files_run_by(path.rpartition(".")[0]))
-        for name in found["mentions"]:
-            if name.endswith(".*"):
-                graph.link(path, (file for stem in modules.resolve(name, path) for file in modules.files_under(stem)))
-        plugins = (stem for name in found["plugins"] for stem in modules.resolve(name, path))
-        owner: Node = path if name_of(path) == "conftest.py" else _EVERY_TEST
-        graph.link(owner, (file for stem in plugins for file in modules.files_run_by(stem)))
+        graph.link(path, modules.files_run_by(folder_of(path)))
+        for name in (name for name in names if name.endswith(".*")):
+            # A star import loads the submodules in `__all__`; a computed name may be any.
+            within = modules.files_in if name in found["imports"] else modules.files_under
+            graph.link(path, (file for stem in modules.packages_named(name, path) for file in within(stem)))
     for stem in sorted(stems):
         graph.link(("module", stem), modules.files_run_by(stem))
-    for test in sorted(graph.tests):
-        conftests = (join(folder, "conftest.py") for folder in folders_above(test))
-        graph.link(test, [_EVERY_TEST, *(path for path in conftests if path in sources.paths)])
+    _link_pytest(graph, sources, facts, modules, settings)
+    _link_commands(graph, facts, modules, settings)
     return graph
 
 
-def _stems(path: str, found: PythonFacts, modules: Modules) -> set[str]:
-    names = (*found["imports"], *found["mentions"])
-    return {stem for name in names for stem in modules.resolve(name, path, found["edits_path"])}
+def _is_collected(path: str, settings: list[Settings]) -> bool:
+    if name_of(path) in ("conftest.py", "__init__.py"):
+        return False
+    return any(each.collects(path) for each in settings) and (
+        classify(path) is PathKind.TEST or not any("*.py" in each.test_patterns for each in settings)
+    )
 
 
-PYTHON = Language(lambda path, _: _is_python(path), _is_test, _graph)
+def _link_pytest(
+    graph: Graph, sources: Sources, facts: dict[str, PythonFacts], modules: Modules, settings: list[Settings]
+) -> None:
+    """A `conftest.py` serves the tests beneath it. A plugin, once loaded, serves every test of the project."""
+    projects = {folder_of(each.path) for each in settings}
+    for path in sources.paths:
+        if name_of(path) == "conftest.py":
+            graph.link(("beneath", folder_of(path)), [path])
+    for path, found in facts.items():
+        if found["plugins"]:
+            project = next((folder for folder in folders_above(path) if folder in projects), "")
+            graph.link(("beneath", project), _files(found["plugins"], path, modules))
+    for each in settings:
+        graph.link(("beneath", folder_of(each.path)), _files(each.plugins, each.path, modules))
+    for test in sorted(graph.tests):
+        graph.link(test, (("beneath", folder) for folder in folders_above(test)))
+
+
+def _link_commands(graph: Graph, facts: dict[str, PythonFacts], modules: Modules, settings: list[Settings]) -> None:
+    """Test code that starts a process may run any of the project's commands."""
+    for each in settings:
+        graph.link(_COMMANDS, _files(each.commands, each.path, modules))
+    for path, found in facts.items():
+        if found["starts_processes"] and classify(path) is PathKind.TEST:
+            graph.link(path, [_COMMANDS])
+        elif (found["is_script"] or name_of(path) == "__main__.py") and path not in graph.tests:
+            graph.link(_COMMANDS, [path])
+
+
+def _files(names: Iterable[str], importer: str, modules: Modules) -> list[Node]:
+    return [file for name in names for stem in modules.resolve(name, importer) for file in modules.files_run_by(stem)]
+
+
+PYTHON = Language(lambda path, _: _is_python(path), _is_test, _parse, _graph)

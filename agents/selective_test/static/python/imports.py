@@ -21,6 +21,7 @@ _LOADED_BY_NAME = re.compile(r"""(?:import_module|__import__|importorskip|run_mo
 _LOADS_NEIGHBOURS = re.compile(
     r"""(?:iter_modules|walk_packages)\(|import_module\(\s*+(?:f?['"](?:\.['"{%]|\{__)|__name__|__package__)"""
 )
+_PROCESS_MODULES = ("subprocess", "runpy", "pexpect", "sh", "plumbum")
 _MAIN_GUARD = re.compile(r"""__name__ *== *['"]__main__""")
 
 
@@ -32,6 +33,7 @@ class PythonFacts(TypedDict):
     plugins: list[str]
     edits_path: bool
     is_script: bool
+    starts_processes: bool
 
 
 def _extract(data: bytes) -> PythonFacts:
@@ -57,6 +59,7 @@ def _extract(data: bytes) -> PythonFacts:
         plugins=sorted(plugins),
         edits_path="sys.path" in text,
         is_script=_MAIN_GUARD.search(text) is not None,
+        starts_processes=any(name.partition(".")[0] in _PROCESS_MODULES for name in imports),
     )
 
 
@@ -97,4 +100,4 @@ def _plugins(statement: ast.AST) -> list[str]:
     return [name.strip() for string in strings for name in string.split(",")]
 
 
-PYTHON_FACTS = FactKind("python-imports", 1, _extract)
+PYTHON_FACTS = FactKind("python-imports", 2, _extract)

@@ -48,6 +48,11 @@ class Modules:
             return [stem for _, stem in matches]
         return self._likeliest(matches, importer, name.partition(".")[0] in sys.stdlib_module_names)
 
+    def packages_named(self, pattern: str, importer: str) -> list[str]:
+        """The stems of `a.b` in `a.b.*`, if all of that name exists."""
+        last = pattern.removesuffix(".*").rpartition(".")[2]
+        return [stem for stem in self.resolve(pattern, importer) if not last or name_of(stem) == last]
+
     def files_run_by(self, stem: str) -> list[str]:
         """Importing a module first runs each package above it."""
         above = (path for folder in folders_above(stem) if folder in self._packages for path in self._files[folder])

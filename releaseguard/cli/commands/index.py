@@ -1,0 +1,42 @@
+"""`analyzer index`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from releaseguard.errors import InputError
+
+
+@click.command()
+@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+def index(repo: Path | None) -> None:
+    """Build or update the index for HEAD, ahead of time.
+
+    This is never required: every command fills in what it needs. The index is one folder, RG_INDEX, which CI can cache.
+    """
+    from tempfile import TemporaryFile
+
+    from agents.evidence import Evidence
+    from agents.evidence.index import default_folder
+    from arbitration.text import printable
+    from releaseguard.changes.git import git_change
+    from releaseguard.changes.revisions import find_repository, place_of
+    from releaseguard.indexing import update_index
+    from releaseguard.render.terminal import make_console
+    from releaseguard.settings import Environment, policy_from_target
+
+    environment = Environment.read(os.environ)
+    repository = find_repository(repo or Path())
+    if repository.head_is_unborn:
+        raise InputError(f"{place_of(repository)} has no commit to index. Commit something first.")
+    folder = environment.index_folder or default_folder(repository.path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Set RG_INDEX to a writable folder.") from None
+    with git_change(repo or Path(), "HEAD", "HEAD") as change:
+        policy = environment.applied_to(policy_from_target(change).policy)
+        update_index(Evidence(change, policy, folder), make_console(stderr=True))
+    click.echo(f"The index in {printable(str(folder))} is up to date.")

@@ -1,0 +1,1 @@
+"""Per-test coverage for Go, whose own tools measure only a whole run."""

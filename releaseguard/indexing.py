@@ -1,0 +1,47 @@
+"""Filling the index ahead of time. Each step does only what an earlier run left undone."""
+
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from agents.evidence import Evidence
+from agents.selective_test.static.go import GO
+from agents.selective_test.static.javascript import JAVASCRIPT
+from agents.selective_test.static.python import PYTHON
+
+Step = Callable[[Evidence, Callable[[int, int], None]], object]
+"""Given the evidence for HEAD, and a function to tell how much is done, of how much."""
+
+STEPS: tuple[tuple[str, Step], ...] = (
+    ("Python imports", PYTHON.index),
+    ("JavaScript and TypeScript imports", JAVASCRIPT.index),
+    ("Go imports", GO.index),
+)
+_LINES_PER_STEP = 10
+
+
+def update_index(evidence: Evidence, log: Console) -> None:
+    for title, step in STEPS:
+        _run(title, step, evidence, log)
+
+
+def _run(title: str, step: Step, evidence: Evidence, log: Console) -> None:
+    """A terminal gets a bar. A CI log gets a line for each tenth of the work."""
+    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=log, transient=True, disable=not log.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+
+        def advance(done: int, total: int) -> None:
+            before = int(bar.tasks[0].completed)
+            bar.update(task, completed=done, total=total)
+            if done < total and not log.is_terminal and _tenth(done, total) > _tenth(before, total):
+                log.print(f"{title}: {done:,} of {total:,}")
+
+        step(evidence, advance)
+        added = int(bar.tasks[0].completed)
+    log.print(f"{title}: {added:,} added" if added else f"{title}: nothing new")
+
+
+def _tenth(done: int, total: int) -> int:
+    return done * _LINES_PER_STEP // total

@@ -1,0 +1,56 @@
+import re
+
+import pytest
+
+from tests.support.command import analyzer, assert_input_error
+from tests.support.go import go_environment
+
+SHOP = {
+    "svc/go.mod": "module example.com/shop\n\ngo 1.21\n",
+    "svc/tax/tax.go": "package tax\n\nfunc Of(n int) int {\n\tif n < 0 {\n\t\treturn 0\n\t}\n\treturn n / 5\n}\n",
+    "svc/testdata/price": "10",
+    "svc/shop_test.go": """package shop
+import ("os"; "testing"; "example.com/shop/tax")
+func TestTwice(t *testing.T) { tax.Of(1); tax.Of(2) }
+func TestTwiceNot(t *testing.T) { if _, err := os.Stat("testdata/price"); err != nil { t.Fatal(err) } }
+func TestRefund(t *testing.T) { tax.Of(-1); if os.Getenv("FAIL") != "" { t.Fail() } }
+func TestCrash(t *testing.T) { if os.Getenv("CRASH") != "" { panic("crash") } }
+""",
+}
+
+
+@pytest.fixture
+def cover(repo):
+    environment = go_environment()
+    repo.commit(SHOP)
+    return lambda *arguments, **more: analyzer("cover2lcov", *arguments, cwd=repo.path / "svc", env=environment | more)
+
+
+def test_each_test_has_its_own_counts_even_if_it_fails(cover):
+    done = cover(FAIL="1")
+    assert done.returncode == 1 and "Recorded 4 tests. Failed: svc::TestRefund." in done.stderr
+    records = re.findall(r"TN:(.*)\nSF:svc/tax/tax.go\n((?:DA:.*\n)*)", done.stdout)
+    hits = {test: {line for line in lines.split() if line[3] in "57"} for test, lines in records}
+    assert hits == {
+        "svc::TestTwice": {"DA:5,0", "DA:7,2"},
+        "svc::TestTwiceNot": set(),
+        "svc::TestRefund": {"DA:5,1"},
+        "svc::TestCrash": set(),
+    }
+
+
+def test_a_crash_leaves_the_previous_file(cover, tmp_path):
+    output = tmp_path / "coverage.lcov"
+    assert cover("-o", output).returncode == 0
+    before = output.read_text()
+    done = cover("-o", output, ".", CRASH="1")
+    assert done.returncode == 2 and "svc::TestCrash ended without" in done.stderr
+    assert output.read_text() == before and "TN:svc::TestCrash" in before
+
+
+def test_packages_without_tests(cover):
+    assert_input_error(cover("./tax"), "No package in ./tax has tests")
+
+
+def test_without_go(repo, tmp_path):
+    assert_input_error(analyzer("cover2lcov", cwd=repo.path, env={"PATH": str(tmp_path)}), "Install Go")
