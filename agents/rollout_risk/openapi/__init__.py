@@ -1,1 +1,20 @@
-DETECTORS = ()
+"""Changes to an OpenAPI 3 or Swagger 2 document that break its clients."""
+
+from collections.abc import Iterable
+
+from agents.evidence.documents import format_of
+from agents.rollout_risk.api_breaks import Found, folded
+from agents.rollout_risk.openapi.rules import RULES
+from agents.rollout_risk.rule import Detector
+from agents.rollout_risk.scan import Scan
+
+
+def _breaks(scan: Scan) -> Iterable[Found]:
+    if not any(format_of(path) in ("yaml", "json") for f in scan.change.files for path in (f.path, f.base_path)):
+        return ()
+    from agents.rollout_risk.openapi.changes import api_breaks
+
+    return folded(api_breaks(scan))
+
+
+DETECTORS = (Detector("OpenAPI", _breaks, RULES),)

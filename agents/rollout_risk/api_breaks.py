@@ -1,0 +1,42 @@
+"""What the OpenAPI and protobuf detectors share.
+
+Each walks two versions of a contract once and names the rule that every difference falls under.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from agents.rollout_risk.rule import Hit, Rule
+from arbitration.findings import Severity
+from arbitration.paths import PathKind, classify
+from arbitration.text import count
+
+MAX_LISTED = 25
+
+
+class Found(NamedTuple):
+    rule: str
+    hit: Hit
+
+
+def api_rule(id: str, severity: Severity, *, reason: str, remedy: str) -> Rule[Found]:
+    return Rule(id, "breaking_api", severity, reason, remedy, lambda found: [found.hit] if found.rule == id else [])
+
+
+def is_contract_path(path: str) -> bool:
+    """A contract binds even when it is generated or kept with the docs. Fixtures and vendored copies do not."""
+    as_if_written = path.replace("generated", "written")
+    return classify(as_if_written) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.GENERATED)
+
+
+def folded(found: Iterable[Found]) -> Iterator[Found]:
+    """Drop repeats, and past `MAX_LISTED` hits of one rule in one file let the last speak for the rest."""
+    groups: dict[tuple[str, str], list[Hit]] = {}
+    for rule, hit in dict.fromkeys(found):
+        groups.setdefault((rule, hit.path), []).append(hit)
+    for (rule, _), hits in groups.items():
+        if len(hits) > MAX_LISTED:
+            last, rest = hits[MAX_LISTED - 1], count(len(hits) - MAX_LISTED, "more change")
+            hits[MAX_LISTED - 1 :] = [replace(last, title=f"{last.title}, and {rest} of this kind")]
+        yield from (Found(rule, hit) for hit in hits)
