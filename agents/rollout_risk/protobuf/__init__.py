@@ -1,1 +1,27 @@
-DETECTORS = ()
+"""Changes to `.proto` files that break the wire or JSON format, or a gRPC service."""
+
+from collections.abc import Iterable
+
+from agents.rollout_risk.api_breaks import Found, folded, is_contract_path
+from agents.rollout_risk.protobuf.rules import RULES
+from agents.rollout_risk.rule import Detector
+from agents.rollout_risk.scan import Scan
+from arbitration.change import Content
+from arbitration.paths import extension_of
+
+
+def _breaks(scan: Scan) -> Iterable[Found]:
+    files = [
+        file
+        for file in scan.change.files
+        if file.content not in (Content.SYMLINK, Content.SUBMODULE)
+        and any(extension_of(path) == "proto" and is_contract_path(path) for path in (file.path, file.base_path))
+    ]
+    if not files:
+        return ()
+    from agents.rollout_risk.protobuf.changes import proto_breaks
+
+    return folded(proto_breaks(scan, files))
+
+
+DETECTORS = (Detector("protobuf", _breaks, RULES),)
