@@ -5,20 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agents.evidence.trees import Tree
+from agents.rollout_risk.openapi.recognise import SPEC_WORDS, files_of, spec_candidates, specs_among
 from agents.rollout_risk.rule import Detector, Hit, rule
 from agents.rollout_risk.scan import Scan
 from arbitration.change import FileChange
 from arbitration.findings import Severity
-from arbitration.paths import PathKind, classify, extension_of, folder_of
+from arbitration.paths import extension_of
 from arbitration.text import code, count, words
 
 _HANDLER_WORDS = re.compile(r"\b(handlers?|controllers?|routes?|routers?|endpoints?|api)\b")
 _SERVER_EXTENSIONS = frozenset({"go", "py", "js", "mjs", "ts", "rb", "java", "kt", "cs", "rs", "php", "ex", "scala"})
 _CLIENT_WORDS = frozenset({"client", "clients", "frontend", "ui", "components", "sdk"})
-_SPEC_WORDS = frozenset({"openapi", "swagger", "oas", "api", "apis", "spec", "specs"})
-_SPEC_FOLDERS = _SPEC_WORDS | {"doc", "docs", "schema", "schemas", "contracts", "static", "public", "resources"}
-_SPEC_MARK = re.compile(r"""(^|[{,]\s*)["']?(openapi|swagger)["']?\s*:\s*["']?[23]\.""", re.MULTILINE)
+_SPEC_FOLDERS = SPEC_WORDS | set(words("doc docs schema schemas contracts static public resources generated gen src"))
 _COMMENT_OR_BLANK = re.compile(r"\s*($|//|#(?!\[)|/\*|\*(\s|/|$))")
+_IMPORT_OR_LOG = re.compile(
+    r"""\s*(import\s|from\s+\S+\s+import\s|(using|use)\s+[\w.:\\]+;|(\w+\s+)?"[\w./-]+"\s*$"""
+    r"|(\w+\.)?_?(log|logger|logging|slog|klog|console|LOG|LOGGER)\.\w+\(.*\);?\s*$)"
+)
 _MAX_SPEC_CANDIDATES = 200
 
 
@@ -38,8 +41,9 @@ def drifts(scan: Scan) -> Iterator[Drift]:
         # In a monorepo a handler answers to the nearest spec, not to another service's.
         if roots := [root for root in specs if handler.path.startswith(root)]:
             served.setdefault(max(roots, key=len), []).append(handler)
+    changed = {path for file in scan.change.files for path in (file.path, file.base_path)}
     for root, files in served.items():
-        if not any(_is_part_of(spec, file.path) for spec in specs[root] for file in scan.change.files):
+        if all(changed.isdisjoint(files_of(scan.evidence.head, spec)) for spec in specs[root]):
             yield Drift(specs[root][0], files)
 
 
@@ -53,26 +57,24 @@ def _is_handler(path: str) -> bool:
 
 
 def _code_changed(file: FileChange) -> bool:
+    """Layout, comments, imports and logging cannot change a request or a response."""
     before, after = (
-        "".join("".join(line.text.split()) for line in lines if not _COMMENT_OR_BLANK.match(line.text))
+        "".join("".join(line.text.split()) for line in lines if not _is_inert(line.text))
         for lines in (file.removed_lines(), file.added_lines())
     )
     return before != after
 
 
+def _is_inert(line: str) -> bool:
+    return bool(_COMMENT_OR_BLANK.match(line) or _IMPORT_OR_LOG.match(line))
+
+
 def _specs(tree: Tree) -> dict[str, list[str]]:
     """Specifications by the folder of the service that they describe."""
-    candidates = [
-        path
-        for path in tree.paths
-        if extension_of(path) in ("yaml", "yml", "json")
-        and not _SPEC_WORDS.isdisjoint(words(path))
-        and classify(path) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.GENERATED)
-    ]
-    candidates.sort(key=lambda path: ({"openapi", "swagger"}.isdisjoint(words(path)), path.count("/")))
+    named = [path for path in spec_candidates(tree) if not SPEC_WORDS.isdisjoint(words(path))]
     specs: dict[str, list[str]] = {}
-    for path in candidates[:_MAX_SPEC_CANDIDATES]:
-        if _SPEC_MARK.search(tree.text(path) or ""):
+    for path in specs_among(tree, named[:_MAX_SPEC_CANDIDATES]):
+        if _CLIENT_WORDS.isdisjoint(words(path)):
             specs.setdefault(_service_root(path), []).append(path)
     return specs
 
@@ -80,19 +82,10 @@ def _specs(tree: Tree) -> dict[str, list[str]]:
 def _service_root(spec: str) -> str:
     root = ""
     for folder in spec.split("/")[:-1]:
-        if folder.lower() in _SPEC_FOLDERS or folder == "src":
+        if folder.lower() in _SPEC_FOLDERS:
             break
         root += f"{folder}/"
     return root
-
-
-def _is_part_of(spec: str, path: str) -> bool:
-    """A spec with a folder of its own is often split over the files in it."""
-    folder = f"{folder_of(spec)}/"
-    has_own_folder = folder not in ("/", _service_root(spec))
-    return path == spec or (
-        has_own_folder and path.startswith(folder) and extension_of(path) in ("yaml", "yml", "json")
-    )
 
 
 @rule(
