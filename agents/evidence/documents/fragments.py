@@ -28,6 +28,17 @@ def read_fragment(lines: Iterable[Line], heading: str = "") -> Document:
     return Document(reader.root, lambda: reader.lines)
 
 
+def read_fragments(lines: Iterable[Line], heading: str = "") -> list[Document]:
+    """The same, with one document for each part between YAML's `---` lines."""
+    parts: list[list[Line]] = [[]]
+    for line in lines:
+        if line.text.rstrip() == "---":
+            parts.append([])
+        else:
+            parts[-1].append(line)
+    return [read_fragment(part, "" if index else heading) for index, part in enumerate(parts) if part]
+
+
 class _Reader:
     """List items are keyed by position in a dict, since a fragment may begin in the middle of a list."""
 

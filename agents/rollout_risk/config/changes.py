@@ -2,103 +2,144 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from agents.evidence.documents import Document, Format, LimitError, ParseError, format_of
-from agents.evidence.documents.fragments import read_fragment
-from agents.rollout_risk.config.recognise import is_named_as_config, is_specification, may_be_config
-from agents.rollout_risk.config.settings import ANONYMOUS_ITEM, Key, Setting, flatten
+from agents.evidence.documents.fragments import read_fragments
+from agents.rollout_risk.config.recognise import Role, is_helm_template, is_named_as_config, may_be_config, role_of
+from agents.rollout_risk.config.settings import Setting, flatten, show
 from agents.rollout_risk.scan import Parsed, Scan
-from arbitration.change import Content, FileChange, FileStatus
+from arbitration.change import Content, FileChange, FileStatus, Line
 from arbitration.paths import extension_of
+from arbitration.text import split_lines
 
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|%\{")
+_KUBERNETES_DATA = re.compile(r'"kind"\s*:\s*"(Secret|SealedSecret|ConfigMap)"|"sops"\s*:')
 
 
 @dataclass(frozen=True)
 class ConfigChange:
+    scan: Scan
     file: FileChange
     before: list[Setting]
     after: list[Setting]
     whole: bool = True
-    """False when only the hunks were read, so that a key's parents may be unknown."""
+    """False when it was read line by line, so that a key's parents may be unknown."""
     broken_by: ParseError | None = None
     """Set if the file parsed before the change and does not now."""
+    others: list["ConfigChange"] = field(default_factory=list, repr=False)
+    """Every config file of the change, this one included, since keys and values move between files."""
 
     @cached_property
     def introduced(self) -> list[Setting]:
         """Settings that are new or have a new value."""
-        known = {(self._identity(setting.key), setting.text) for setting in self.before}
-        return [setting for setting in self.after if (self._identity(setting.key), setting.text) not in known]
-
-    def existed(self, setting: Setting) -> bool:
-        return self._identity(setting.key) in self._keys_before
-
-    def removed_keys(self) -> dict[Key, int]:
-        """The outermost keys that are gone, each with the line that it had."""
-        kept = {setting.key[:length] for setting in self.after for length in range(1, len(setting.key) + 1)}
-        removed: dict[Key, int] = {}
-        for setting in self.before:
-            prefixes = (setting.key[:length] for length in range(1, len(setting.key) + 1))
-            gone = next((prefix for prefix in prefixes if prefix not in kept), None)
-            if gone and gone[-1] != ANONYMOUS_ITEM:
-                removed.setdefault(gone, setting.line(len(gone)))
-        if self.whole:
-            return removed
-        deleted = {line.number for line in self.file.removed_lines()}
-        added = {line.number for line in self.file.added_lines()}
-        moved = {part for s in self.after for depth, part in enumerate(s.key, 1) if s.line(depth) in added}
-        return {key: line for key, line in removed.items() if line in deleted and key[-1] not in moved}
+        known = {(self._identity(setting), setting.text) for setting in self.before}
+        return [setting for setting in self.after if (self._identity(setting), setting.text) not in known]
 
     @cached_property
-    def _keys_before(self) -> set[Key]:
-        return {self._identity(setting.key) for setting in self.before}
+    def dropped(self) -> list[Setting]:
+        """Settings that are gone or had another value."""
+        kept = {(self._identity(setting), setting.text) for setting in self.after}
+        return [setting for setting in self.before if (self._identity(setting), setting.text) not in kept]
 
-    def _identity(self, key: Key) -> Key:
+    def existed(self, setting: Setting) -> bool:
+        return self._identity(setting) in self._keys_before
+
+    def scope_of(self, setting: Setting) -> str:
+        """A document that was renamed is compared with whatever else was renamed."""
+        return setting.source.scope if setting.source.scope in self._lasting_scopes else ""
+
+    @cached_property
+    def _lasting_scopes(self) -> set[str]:
+        return {setting.source.scope for setting in self.before} & {setting.source.scope for setting in self.after}
+
+    @cached_property
+    def _keys_before(self) -> set[tuple[str, str]]:
+        return {self._identity(setting) for setting in self.before}
+
+    def _identity(self, setting: Setting) -> tuple[str, str]:
         # A key that moved between hunks may have lost sight of its parents.
-        return key if self.whole else key[-1:]
+        return self.scope_of(setting), show(setting.key) if self.whole else setting.name
 
 
-def config_changes(scan: Scan) -> Iterator[ConfigChange]:
-    for file in scan.production_files():
-        format = format_of(file.path)
-        if format is None or not may_be_config(file.path):
-            continue
-        if file.content is not Content.TEXT and file.status is not FileStatus.DELETED:
-            _report_unread(scan, file, "It is a config file, but its text could not be read.")
-        if (file.hunks or file.old_path) and (change := _compare(scan, file, format)):
-            yield change
+def config_changes(scan: Scan) -> list[ConfigChange]:
+    changes: list[ConfigChange] = []
+    for file in _with_conversions(list(scan.production_files())):
+        if change := config_change(scan, file):
+            changes.append(replace(change, others=changes))
+    return changes
+
+
+def config_change(scan: Scan, file: FileChange) -> ConfigChange | None:
+    format = format_of(file.path)
+    if format is None or not may_be_config(file.path):
+        return None
+    if file.content is not Content.TEXT and file.status is not FileStatus.DELETED:
+        _report_unread(scan, file, "It is a config file, but its text could not be read.")
+    if not (file.hunks or file.old_path):
+        return None
+    # Most JSON in a repository is data.
+    if format == "json" and not is_named_as_config(file.path):
+        text = scan.evidence.new_text(file) or ""
+        if not _KUBERNETES_DATA.search(text):
+            return None
+    return _compare(scan, file, format)
+
+
+def _with_conversions(files: list[FileChange]) -> Iterator[FileChange]:
+    """`app.ini` deleted and `app.toml` added is a rename, though git sees no likeness."""
+    configs = [file for file in files if format_of(file.path) and extension_of(file.path)]
+    deleted = {file.path.rpartition(".")[0]: file for file in configs if file.status is FileStatus.DELETED}
+    added = {file.path.rpartition(".")[0]: file for file in configs if file.status is FileStatus.ADDED}
+    pairs = [(deleted[stem], added[stem]) for stem in sorted(deleted.keys() & added.keys())]
+    pairs = [(old, new) for old, new in pairs if format_of(old.path) != "env"]
+    paired = {file.path for pair in pairs for file in pair}
+    yield from (file for file in files if file.path not in paired)
+    for old, new in pairs:
+        yield replace(new, status=FileStatus.RENAMED, old_path=old.path, hunks=old.hunks + new.hunks)
 
 
 def _compare(scan: Scan, file: FileChange, format: Format) -> ConfigChange | None:
-    old, new = scan.parse(file, format)
-    if any(is_specification(document) for side in (old, new) for document in side.documents or ()):
+    old, new = scan.parse(file, format_of(file.base_path) or format)[0], scan.parse(file, format)[1]
+    roles = {role_of(file.path, document) for side in (old, new) for document in side.documents or ()}
+    if Role.SPECIFICATION in roles:
         return None
     # A file that only now becomes config, such as a sample renamed into place, introduces all that it holds.
     before = old.documents if may_be_config(file.base_path) else []
-    if before is not None and new.documents is not None:
-        return ConfigChange(file, flatten(before), flatten(new.documents))
+    # A template such as `a: {{ b }}` may happen to be valid YAML, with another meaning.
+    if before is not None and new.documents is not None and not _is_template(scan, file):
+        return ConfigChange(scan, file, flatten(file.path, before), flatten(file.path, new.documents))
 
-    broken_by = _account_for_errors(scan, file, old, new)
-    old_fragments = [read_fragment(hunk.old_lines(), hunk.heading) for hunk in file.hunks]
-    new_fragments = [read_fragment(hunk.new_lines(), hunk.heading) for hunk in file.hunks]
-    return ConfigChange(file, _flatten_keyed(old_fragments), _flatten_keyed(new_fragments), False, broken_by)
+    old_lines, new_lines = (_read_by_line(scan, file, side) for side in ("old", "new"))
+    roles = roles or {role_of(file.path, document) for document in (*old_lines, *new_lines)}
+    # Other detectors answer for the syntax of manifests and pipelines.
+    broken_by = _account_for_errors(scan, file, old, new) if roles <= {Role.SETTINGS} else None
+    old_settings, new_settings = ([s for s in flatten(file.path, side) if s.key] for side in (old_lines, new_lines))
+    return ConfigChange(scan, file, old_settings, new_settings, False, broken_by)
 
 
-def _flatten_keyed(fragments: list[Document]) -> list[Setting]:
-    return [setting for setting in flatten(fragments) if setting.key]
+def _is_template(scan: Scan, file: FileChange) -> bool:
+    return is_helm_template(file.path) and "{{" in (scan.evidence.new_text(file) or "")
+
+
+def _read_by_line(scan: Scan, file: FileChange, side: str) -> list[Document]:
+    text = scan.evidence.old_text(file) if side == "old" else scan.evidence.new_text(file)
+    if text is not None:
+        return read_fragments(Line(number, line, False) for number, line in enumerate(split_lines(text), 1))
+    hunks = ((hunk.old_lines() if side == "old" else hunk.new_lines(), hunk.heading) for hunk in file.hunks)
+    return [document for lines, heading in hunks for document in read_fragments(lines, heading)]
 
 
 def _account_for_errors(scan: Scan, file: FileChange, old: Parsed, new: Parsed) -> ParseError | None:
     """Say why the file is read line by line. Returns the error if this change caused it."""
     if new.error is None:
         if old.error:
-            scan.disclose(file.path, "It did not parse before this change, so only its changed lines were compared.")
+            scan.disclose(file.path, "It did not parse before this change, so it was compared line by line.")
     elif isinstance(new.error, LimitError):
         scan.could_not_read(file.path, f"It is past a limit ({new.error}).")
     elif _is_free_form(scan, file, old):
-        scan.disclose(file.path, "It is a template or has its own syntax, so only its changed lines were compared.")
+        scan.disclose(file.path, "It is a template or has its own syntax, so it was compared line by line.")
     elif old.documents:
         return new.error
     else:

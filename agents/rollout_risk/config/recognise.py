@@ -1,42 +1,116 @@
-"""Which files configure a running system, as opposed to tools, translations and data."""
+"""Which files configure a running system, as opposed to tools, translations, specifications and data."""
 
 import re
+from enum import Enum, auto
+from typing import Any
 
 from agents.evidence.documents import Document, format_of
 from agents.evidence.secrets import is_env_file, is_secrets_path
-from arbitration.paths import PathKind, classify, folder_of, name_of
+from arbitration.paths import PathKind, classify, extension_of, folder_of, name_of
 from arbitration.text import words
 
 _CONFIG_WORDS = re.compile(
     r"\b(config|configs|configuration|conf|etc|settings|appsettings|application|values|env|envs|environments?"
     r"|helm|charts|k8s|kubernetes|deploy|deployments?|prod|production|staging)\b"
 )
-_DATA_FOLDERS = frozenset({"locale", "locales", "i18n", "l10n", "lang", "translations", "changelogs", "changelog"})
+_DATA_FOLDERS = re.compile(
+    r"(^|/)(locales?|i18n|l10n|lang|translations|changelogs?|_data|seeds?|migrations?|dashboards?)(/|$)", re.IGNORECASE
+)
 _TOOL_NAME = re.compile(
     r"(tsconfig|jsconfig|tox|pytest|mypy|ruff|mkdocs|codecov|renovate|netlify|biome|rustfmt|clippy|babel|jest|eslint"
-    r"|pylint|crowdin|lerna|turbo|typedoc|buf|owners|product|azure-pipelines|bitbucket-pipelines|action|rust-toolchain)"
-    r"([.-]|$)|.*\.schema\.json$"
+    r"|pylint|crowdin|lerna|turbo|typedoc|buf|owners|product|action|rust-toolchain|chart|kustomization|skaffold|deny"
+    r"|taskfile|lefthook|goreleaser|golangci|dependabot|cspell|nx|nest-cli|api-extractor|pyrightconfig|knip|gitleaks"
+    r"|sonar-project|gradle|release-please|catalog-info|cliff|typos|_typos|messages|detect-secrets|uv|poetry|bindep)"
+    r"([._-]|$)|.*\.schema\.(json|ya?ml)$"
 )
+_CI_PATH = re.compile(
+    r"(^|/)(\.(github|gitea|forgejo)/workflows/|\.gitlab/|\.circleci/|[^/]*\.gitlab-ci\.|(azure|bitbucket)-pipelines)"
+)
+_COMPOSE_NAME = re.compile(r"(docker-)?compose([.-].*)?\.ya?ml")
+_CIPHERTEXT_EXTENSIONS = ("enc", "gpg", "age", "asc")
+_SCHEMA_TYPES = ("object", "array", "string", "integer", "number", "boolean")
+_SCHEMA_WORDS = frozenset({"properties", "items", "enum", "format"})
+_OPERATIONS = frozenset({"get", "put", "post", "delete", "patch"})
+
+
+class Role(Enum):
+    SETTINGS = auto()
+    KUBERNETES = auto()
+    COMPOSE = auto()
+    PIPELINE = auto()
+    """CI jobs, or a list of tasks such as an Ansible playbook."""
+    SPECIFICATION = auto()
 
 
 def may_be_config(path: str) -> bool:
-    format = format_of(path)
-    if format is None or classify(path) is not PathKind.OTHER:
+    if format_of(path) is None or classify(path) is not PathKind.OTHER or is_data(path):
         return False
-    if is_secrets_path(path) or is_env_file(path):
-        return not folder_of(path).startswith(".github")
-    if any(part.startswith(".") for part in path.split("/")) or _TOOL_NAME.match(name_of(path).lower()):
+    if is_env_file(path):
+        return extension_of(path) not in _CIPHERTEXT_EXTENSIONS
+    if _CI_PATH.search(path):
+        return True
+    if _TOOL_NAME.match(name_of(path).lower()) or path.startswith(".github/"):
         return False
-    if not _DATA_FOLDERS.isdisjoint(folder_of(path).lower().split("/")):
-        return False
-    # Most JSON in a repository is data.
-    return format != "json" or is_named_as_config(path)
+    hidden = [part for part in path.split("/") if part.startswith(".")]
+    return is_secrets_path(path) or all(map(is_named_as_config, hidden))
+
+
+def is_data(path: str) -> bool:
+    return _DATA_FOLDERS.search(folder_of(path)) is not None or extension_of(path) in ("po", "pot", "svg", "csv")
 
 
 def is_named_as_config(path: str) -> bool:
     return is_secrets_path(path) or _CONFIG_WORDS.search(" ".join(words(path))) is not None
 
 
-def is_specification(document: Document) -> bool:
-    """OpenAPI documents and JSON Schemas describe settings and payloads without being any."""
-    return bool(document.get("openapi") or document.get("swagger")) or "json-schema.org" in str(document.get("$schema"))
+def is_helm_template(path: str) -> bool:
+    return "templates" in folder_of(path).split("/") and format_of(path) == "yaml"
+
+
+def role_of(path: str, document: Document) -> Role:
+    data = document.data
+    if _CI_PATH.search(path):
+        return Role.PIPELINE
+    if isinstance(data, list):
+        return Role.SPECIFICATION if any(map(_describes_api, data)) else Role.PIPELINE
+    if not isinstance(data, dict):
+        return Role.SETTINGS
+    if ("kind" in data and data.keys() & {"apiVersion", "metadata", "spec", "data"}) or is_helm_template(path):
+        return Role.KUBERNETES
+    if _is_specification(path, data):
+        return Role.SPECIFICATION
+    if _COMPOSE_NAME.fullmatch(name_of(path)) or _any_has(data.get("services"), "image", "build"):
+        return Role.SETTINGS if name_of(path).startswith("values") else Role.COMPOSE
+    if _any_has(data.get("jobs"), "steps", "runs-on") or _any_has(data, "script", "before_script"):
+        return Role.PIPELINE
+    return Role.SETTINGS
+
+
+def _any_has(members: Any, *keys: str) -> bool:
+    return isinstance(members, dict) and any(isinstance(m, dict) and m.keys() & keys for m in members.values())
+
+
+def _is_specification(path: str, data: dict[str, Any]) -> bool:
+    """OpenAPI documents, their fragments and JSON Schemas describe settings and payloads without being any."""
+    if any(isinstance(data.get(key), str | float) for key in ("openapi", "swagger", "asyncapi")):
+        return True
+    if "json-schema.org" in str(data.get("$schema")) or {"openapi", "swagger"} & set(words(path)):
+        return True
+    sections = (data, data.get("paths"), data.get("definitions"), data.get("schemas"), data.get("components"))
+    members = [member for section in sections if isinstance(section, dict) for member in section.values()]
+    return "AWSTemplateFormatVersion" in data or any(map(_describes_api, (data, *members)))
+
+
+def _describes_api(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    keys = node.keys()
+    return bool(
+        keys & {"$ref", "allOf", "oneOf", "anyOf", "operationId", "requestBody", "securitySchemes"}
+        or (node.get("type") in _SCHEMA_TYPES and keys & _SCHEMA_WORDS)
+        or keys >= {"in", "name"}
+        or keys >= {"description", "content"}
+        or _any_has({key: node[key] for key in keys & _OPERATIONS}, "responses")
+        or _any_has(node.get("properties"), "type", "$ref")
+        or _any_has(node.get("schemas"), "type", "$ref")
+    )

@@ -1,34 +1,17 @@
 """Rules for config files. They name keys and never show a value."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agents.rollout_risk.config.changes import ConfigChange, config_changes
+from agents.rollout_risk.config.keys import removed_keys, uneven_keys
 from agents.rollout_risk.config.secret_values import encrypted_secrets, plain_secrets
 from agents.rollout_risk.config.settings import Setting, show
+from agents.rollout_risk.config.switches import debug_switches, tls_switches
 from agents.rollout_risk.rule import Detector, Hit, rule
 from arbitration.change import FileStatus
-from arbitration.findings import Severity
-from arbitration.text import code, count, listing, words
-
-_ON, _OFF = ("true", "1", "yes", "on"), ("false", "0", "no", "off", "none")
-_LOCAL_WORDS = frozenset({"dev", "development", "local", "test", "testing", "ci", "debug"})
-_DEBUG = re.compile(r"^(\w+ )?debug( mode| enabled)?$")
-_TLS_CHECK = re.compile(
-    r"\b(verify (ssl|tls|certs?|certificates?|peer|hostname)|(ssl|tls) verify|reject unauthorized|validate certs?"
-    r"|check hostname|strict ssl)$"
-)
-_TLS_SKIP = re.compile(r"\b(skip (tls |ssl )?verify|(tls|ssl) insecure|insecure (tls|ssl)|disable (ssl|tls) verif\w+)$")
-
-
-def _switched(change: ConfigChange, name: re.Pattern[str], values: tuple[str, ...]) -> Iterator[Setting]:
-    """Switches newly set to one of these values, outside development settings."""
-    for setting in change.introduced:
-        own, parent = " ".join(words(setting.name)), " ".join(words(" ".join(setting.key[-2:-1])))
-        if setting.text.lower() in values and (name.search(own) or name.search(f"{parent} {own}")):
-            context = words(" ".join((change.file.path, *setting.key[:-2], parent.replace("debug", ""))))
-            if _LOCAL_WORDS.isdisjoint(context):
-                yield setting
+from arbitration.findings import Confidence, Severity
+from arbitration.text import code, count, listing
 
 
 @rule(
@@ -39,11 +22,26 @@ def _switched(change: ConfigChange, name: re.Pattern[str], values: tuple[str, ..
     remedy="Stop reading the key in one release and remove it in the next.",
 )
 def key_removed(change: ConfigChange) -> Iterator[Hit]:
-    if removed := change.removed_keys():
-        keys = [show(key) for key in removed]
+    if removed := removed_keys(change):
+        keys = list(removed)
         lead = "File deleted, with" if change.file.status is FileStatus.DELETED else "Removed"
         title = f"{lead} {'key' if len(keys) == 1 else count(len(keys), 'key') + ':'} {listing(map(code, keys))}"
         yield Hit(change.file.path, min(removed.values()), title, "\n".join(sorted(keys)), side="base")
+
+
+@rule(
+    "config-key-missing-in-sibling",
+    "config_drift",
+    Severity.MEDIUM,
+    reason="Code that needs the new key works where it was tried, and fails or takes a default everywhere else.",
+    remedy="Add the key to every environment, or give it a value in the file that they all inherit.",
+)
+def key_missing_in_sibling(change: ConfigChange) -> Iterator[Hit]:
+    if found := list(uneven_keys(change)):
+        keys = list(dict.fromkeys(show(key) for _, key, _ in found))
+        siblings = sorted({sibling for _, _, sibling in found})
+        title = f"Added {listing(map(code, keys))} here but not to {listing(map(code, siblings), limit=2)}"
+        yield Hit(change.file.path, min(s.line(len(key)) for s, key, _ in found), title, "\n".join(sorted(keys)))
 
 
 @rule(
@@ -54,7 +52,7 @@ def key_removed(change: ConfigChange) -> Iterator[Hit]:
     remedy="Turn it on in development settings only.",
 )
 def debug_enabled(change: ConfigChange) -> Iterator[Hit]:
-    for setting in _switched(change, _DEBUG, _ON):
+    for setting in debug_switches(change):
         key = show(setting.key)
         yield Hit(change.file.path, setting.line(), f"Debug mode turned on by {code(key)}", key)
 
@@ -67,7 +65,7 @@ def debug_enabled(change: ConfigChange) -> Iterator[Hit]:
     remedy="Keep the check, and add the private certificate authority to the trusted ones.",
 )
 def tls_check_disabled(change: ConfigChange) -> Iterator[Hit]:
-    for setting in (*_switched(change, _TLS_CHECK, _OFF), *_switched(change, _TLS_SKIP, _ON)):
+    for setting in tls_switches(change):
         key = show(setting.key)
         yield Hit(change.file.path, setting.line(), f"TLS checks turned off by {code(key)}", key)
 
@@ -80,9 +78,11 @@ def tls_check_disabled(change: ConfigChange) -> Iterator[Hit]:
     remedy="Rotate the secret, then store it encrypted (SOPS, SealedSecret) or as a reference to a secret store.",
 )
 def plaintext_secret(change: ConfigChange) -> Iterator[Hit]:
-    if found := list(plain_secrets(change)):
-        verbs = sorted({"changed" if change.existed(setting) else "added" for setting in found})
-        yield _hit_naming(change, found, f"Plain-text secret {' or '.join(verbs)}")
+    if found := plain_secrets(change):
+        settings = [setting for setting, _ in found]
+        verbs = sorted({"changed" if change.existed(setting) else "added" for setting in settings})
+        surest = min((confidence for _, confidence in found), key=list(Confidence).index)
+        yield replace(_hit_naming(change, settings, f"Plain-text secret {' or '.join(verbs)}"), confidence=surest)
 
 
 @rule(
@@ -98,7 +98,7 @@ def encrypted_secret(change: ConfigChange) -> Iterator[Hit]:
 
 
 def _hit_naming(change: ConfigChange, settings: list[Setting], lead: str) -> Hit:
-    keys = list(dict.fromkeys(show(setting.key) for setting in settings))
+    keys = list(dict.fromkeys(show(setting.key) or change.file.path for setting in settings))
     return Hit(change.file.path, settings[0].line(), f"{lead}: {listing(map(code, keys))}", "\n".join(sorted(keys)))
 
 
@@ -117,5 +117,13 @@ def unparsable(change: ConfigChange) -> Iterator[Hit]:
 DETECTOR = Detector(
     "config",
     config_changes,
-    (key_removed, debug_enabled, tls_check_disabled, plaintext_secret, encrypted_secret, unparsable),
+    (
+        key_removed,
+        key_missing_in_sibling,
+        debug_enabled,
+        tls_check_disabled,
+        plaintext_secret,
+        encrypted_secret,
+        unparsable,
+    ),
 )

@@ -1,54 +1,134 @@
 """Which settings are secrets, and whether each is plain text, encrypted, or only a pointer to one."""
 
+import base64
 import re
 from collections.abc import Iterator
 
+from agents.evidence.credentials import Form, in_urls, is_secret_key, self_evident
 from agents.evidence.documents import Tagged
-from agents.evidence.secrets import is_env_file, is_secret_key, is_secrets_path
-from agents.rollout_risk.config.changes import ConfigChange
-from agents.rollout_risk.config.settings import Setting
-
-_ENCRYPTED = re.compile(r"ENC[\[(]|!vault|\$ANSIBLE_VAULT|encrypted:|EJ\[|\{cipher\}|-----BEGIN (AGE|PGP) |Ag\S{100}")
-_REFERENCE = re.compile(
-    r"\$\{[^}]+\}|\$\(.+\)|^\$[A-Z_][A-Z0-9_]*$|\{\{.+\}\}|<%.+%>|%\(\w+\)s|^<[^>]+>$|^(ref\+\w+|op|vault|sm|gcpsm)://"
-    r"|^vault:|^arn:aws:|^/(run|var/run|etc)/\S+$"
+from agents.evidence.secret_shapes import (
+    is_blank_to_fill,
+    is_ciphertext,
+    is_development_default,
+    is_patterned,
+    is_placeholder,
+    is_reference,
+    looks_generated,
 )
-_SECRET_FIELDS = ("data", "stringData")
-_SOPS_FIELDS = ("lastmodified", "mac", "unencrypted_suffix", "encrypted_regex", "recipient", "created_at")
-_KUBERNETES_FIELDS = ("apiVersion", "metadata", "spec")
+from agents.evidence.secrets import is_env_file, is_secrets_path
+from agents.rollout_risk.config.changes import ConfigChange
+from agents.rollout_risk.config.environments import is_development, is_production_named
+from agents.rollout_risk.config.recognise import Role
+from agents.rollout_risk.config.settings import DATA_FIELDS, Setting
+from arbitration.findings import Confidence
+from arbitration.paths import name_of
+from arbitration.text import words
+
+_PUBLIC_NAME = re.compile(r"^(vite|react app) |\b(public|publishable|anon|site|csrf|search|page|next)\b")
+_PUBLIC_PEM = ("-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "ssh-rsa ", "ssh-ed25519 ")
+# What a hunk may show of a Kubernetes object, or of SOPS's bookkeeping, without the line that says so.
+_STRUCTURE = re.compile(
+    r"apiVersion|kind|metadata|spec|type|immutable|namespace|labels|annotations|lastmodified|mac|recipient|enc"
+    r"|created_at|(un)?encrypted_(suffix|regex)|kms|gcp_kms|azure_kv|hc_vault|age|pgp"
+)
+_POINTERS = re.compile(r"existingSecret\w*|secretName|secretKeyRef|secretRef|remoteRef|valueFrom|description")
 
 
-def plain_secrets(change: ConfigChange) -> Iterator[Setting]:
-    for setting in change.introduced:
-        if _holds_secret(change, setting) and not _is_encrypted(setting) and not _is_reference(setting):
-            yield setting
+def plain_secrets(change: ConfigChange) -> list[tuple[Setting, Confidence]]:
+    found = [(s, confidence) for s in change.introduced if (confidence := _confidence(change, s))]
+    if not found:
+        return []
+    others = change.others or [change]
+    moved = {_plain_text(s) for other in others for s in other.dropped if _confidence(other, s)}
+    return [(setting, confidence) for setting, confidence in found if _plain_text(setting) not in moved]
 
 
 def encrypted_secrets(change: ConfigChange) -> Iterator[Setting]:
-    return (setting for setting in change.introduced if _is_encrypted(setting) and not _is_sops_metadata(setting))
+    for setting in change.introduced:
+        if _is_encrypted(setting) and not setting.is_sops_metadata and setting.key != ("mac",):
+            yield setting
 
 
-def _holds_secret(change: ConfigChange, setting: Setting) -> bool:
-    if not setting.key or setting.text.lower() in ("", "true", "false") or _is_sops_metadata(setting):
+def is_public_name(name: str) -> bool:
+    """`NEXT_PUBLIC_API_KEY` and the like, which are built into pages for anyone to read."""
+    named = words(name)
+    return _PUBLIC_NAME.search(" ".join(named)) is not None and not {"secret", "password"} & set(named)
+
+
+def _confidence(change: ConfigChange, setting: Setting) -> Confidence | None:
+    path = change.file.path
+    in_store = _is_in_secret_store(change, setting)
+    if not in_store and not (is_env_file(path) and is_secret_key(setting.name) and not is_public_name(setting.name)):
+        return None
+    text = _plain_text(setting)
+    if _is_no_secret(setting, text) or _is_reported_by_form(setting.text):
+        return None
+    for_development = is_development(path, *setting.key[:-1][:1])
+    if in_store and not for_development:
+        return Confidence.HIGH
+    if is_placeholder(text) or is_patterned(text) or (text.isdigit() and len(text) < 6):
+        return None
+    generated = looks_generated(text, 16)
+    if not generated and is_development_default(text) and not is_production_named(path):
+        return None
+    if for_development and not generated:
+        return Confidence.MEDIUM if in_store else None
+    return Confidence.HIGH
+
+
+def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:
+    """Whether the setting stands where every value is taken for a secret."""
+    source, key, path = setting.source, setting.key, change.file.path
+    if not key or setting.is_sops_metadata:
         return False
-    kind = setting.document.get("kind")
-    if kind and (setting.document.get("apiVersion") or not change.whole):
-        return bool(kind == "Secret") and setting.key[0] in _SECRET_FIELDS
-    if is_secrets_path(change.file.path):
-        return change.whole or setting.key[0] not in _KUBERNETES_FIELDS or is_secret_key(setting.name)
-    return is_env_file(change.file.path) and is_secret_key(setting.name)
+    if source.role is not Role.SETTINGS:
+        return source.kind == "Secret" and key[0] in DATA_FIELDS and len(key) > 1
+    if key[0] == "stringData":
+        return True
+    sops = source.document.get("sops")
+    if source.document.get("sops_mac") or (isinstance(sops, dict) and "mac" in sops):
+        # SOPS may be told to leave some keys readable.
+        partly = source.document.get("sops", "encrypted_regex") or source.document.get("sops_encrypted_regex")
+        return is_secret_key(setting.name) or not (partly or any(part.endswith("_unencrypted") for part in key))
+    if not is_secrets_path(path) or any(map(_POINTERS.fullmatch, key)):
+        return False
+    # A chart called `sealed-secrets` is about secrets without holding any.
+    about_secrets = name_of(path).startswith("values.") and not is_secrets_path(name_of(path))
+    if about_secrets or (not change.whole and _STRUCTURE.fullmatch(key[0])):
+        return is_secret_key(setting.name)
+    return True
+
+
+def _is_no_secret(setting: Setting, text: str) -> bool:
+    if text in ("true", "false") or is_blank_to_fill(text) or text.startswith(_PUBLIC_PEM):
+        return "PRIVATE KEY" not in text
+    return _is_encrypted(setting) or isinstance(setting.value, Tagged) or _is_only_reference(text)
+
+
+def _is_only_reference(text: str) -> bool:
+    """`db://app:${PASSWORD}@host` is one; `db://app:literal@${HOST}` is not."""
+    return is_reference(text) and all(is_reference(password.value) for password in in_urls(text))
+
+
+def _is_reported_by_form(text: str) -> bool:
+    """Tokens and private keys are the `secret` rules' to report."""
+    return any(
+        found.form is not Form.POSSIBLE_TOKEN and not is_patterned(found.value[4:]) and not is_placeholder(found.value)
+        for found in self_evident(text)
+    )
+
+
+def _plain_text(setting: Setting) -> str:
+    """Base64 hides nothing."""
+    if setting.source.kind == "Secret" and setting.key[0] == "data":
+        try:
+            return base64.b64decode(setting.text, validate=True).decode().strip()
+        except ValueError:
+            pass
+    return setting.text
 
 
 def _is_encrypted(setting: Setting) -> bool:
     tag = setting.value.tag if isinstance(setting.value, Tagged) else ""
     sealed = "encryptedData" in setting.key
-    return bool(setting.text) and (sealed or tag == "!vault" or _ENCRYPTED.match(setting.text) is not None)
-
-
-def _is_reference(setting: Setting) -> bool:
-    return isinstance(setting.value, Tagged) or _REFERENCE.search(setting.text) is not None
-
-
-def _is_sops_metadata(setting: Setting) -> bool:
-    top = setting.key[0] if setting.key else ""
-    return top in ("sops", "_public_key") or top.startswith("sops_") or top in _SOPS_FIELDS
+    return bool(setting.text) and (sealed or tag == "!vault" or is_ciphertext(setting.text))

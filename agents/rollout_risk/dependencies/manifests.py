@@ -1,0 +1,145 @@
+"""Each changed manifest, as what it declared before and after."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from agents.evidence.documents import LimitError, ParseError
+from agents.rollout_risk.dependencies import cargo, go, npm, pyproject, requirements, setuptools
+from agents.rollout_risk.dependencies.model import Dependency, Ecosystem, Manifest
+from agents.rollout_risk.dependencies.versions import version_of
+from agents.rollout_risk.scan import Scan
+from arbitration.change import Content, FileChange, FileStatus, Line
+from arbitration.paths import extension_of, is_manifest, is_production, name_of
+from arbitration.text import split_lines
+
+
+class _Reader(NamedTuple):
+    ecosystem: Ecosystem
+    whole: Callable[[str], Manifest]
+    hunk: Callable[[list[Line], str], Manifest]
+
+
+_READERS = {
+    "package.json": _Reader("npm", npm.read_package, npm.read_hunk),
+    "pnpm-workspace.yaml": _Reader("npm", npm.read_workspace, npm.read_hunk),
+    "go.mod": _Reader("go", go.read_module, go.read_hunk),
+    "go.work": _Reader("go", go.read_module, go.read_hunk),
+    "cargo.toml": _Reader("cargo", cargo.read_cargo, cargo.read_hunk),
+    "pyproject.toml": _Reader("python", pyproject.read_toml, pyproject.read_hunk),
+    "pipfile": _Reader("python", pyproject.read_toml, pyproject.read_hunk),
+    "setup.cfg": _Reader("python", setuptools.read_cfg, setuptools.read_hunk),
+    "setup.py": _Reader("python", setuptools.read_script, setuptools.read_hunk),
+}
+_REQUIREMENTS = _Reader("python", requirements.read_requirements, requirements.read_hunk)
+
+
+@dataclass(frozen=True)
+class ManifestChange:
+    file: FileChange
+    ecosystem: Ecosystem
+    before: Manifest
+    after: Manifest
+    broken_by: ParseError | None = None
+    """Set if the file parsed before the change and does not now."""
+
+    def added(self) -> list[Dependency]:
+        return [found[0] for name, found in self._after.items() if name not in self._before]
+
+    def removed(self) -> list[Dependency]:
+        return [found[0] for name, found in self._before.items() if name not in self._after]
+
+    @cached_property
+    def updated(self) -> list[tuple[Dependency, Dependency]]:
+        """Each requirement that changed, with the one that it replaces. Moving between groups is no change."""
+        pairs = []
+        for name, now in self._after.items():
+            was = self._before.get(name, [])
+            known = {(old.group, old.spec, old.source) for old in was}
+            for new in (new for new in now if was and (new.group, new.spec, new.source) not in known):
+                rivals = [old for old in was if old.group == new.group] or was
+                # One package may be listed at several major versions.
+                old = max(rivals, key=lambda old: (version_of(old)[:1] == version_of(new)[:1], old.spec == new.spec))
+                if (old.spec, old.source) != (new.spec, new.source):
+                    pairs.append((old, new))
+        return pairs
+
+    @cached_property
+    def _before(self) -> dict[str, list[Dependency]]:
+        return _by_name(self.before)
+
+    @cached_property
+    def _after(self) -> dict[str, list[Dependency]]:
+        return _by_name(self.after)
+
+
+def manifest_changes(scan: Scan) -> Iterator[ManifestChange]:
+    for file in scan.production_files():
+        if not is_manifest(file.path):
+            continue
+        reader = _reader_of(file.path)
+        if reader is None:
+            scan.disclose(file.path, "Dependencies are compared for Python, npm, Go and Cargo only.")
+        elif file.content is not Content.TEXT and file.status is not FileStatus.DELETED:
+            scan.could_not_read(file.path, "It is a manifest, but its text could not be read.")
+        elif file.hunks or (file.old_path and not _was_same_manifest(file)):
+            yield _compare(scan, file, reader)
+
+
+def _reader_of(path: str) -> _Reader | None:
+    return _REQUIREMENTS if extension_of(path) in ("txt", "in") else _READERS.get(name_of(path).lower())
+
+
+def _was_same_manifest(file: FileChange) -> bool:
+    was = file.base_path
+    return is_manifest(was) and is_production(was) and _reader_of(was) is _reader_of(file.path)
+
+
+def _compare(scan: Scan, file: FileChange, reader: _Reader) -> ManifestChange:
+    old_text = scan.evidence.old_text(file) if _was_same_manifest(file) else ""
+    new_text = scan.evidence.new_text(file)
+    old, new = _read(reader, old_text), _read(reader, new_text)
+    if isinstance(old, Manifest) and isinstance(new, Manifest):
+        if new.computed:
+            scan.disclose(file.path, "Some of its dependencies are computed by code, which is never run.")
+        return ManifestChange(file, reader.ecosystem, old, new)
+
+    broken_by = None
+    if isinstance(new, LimitError):
+        scan.could_not_read(file.path, f"It is past a limit ({new}).")
+    elif isinstance(new, ParseError) and old_text and isinstance(old, Manifest):
+        broken_by = new
+    elif isinstance(new, ParseError) and not any(mark in (new_text or "") for mark in ("{{", "{%", "<%")):
+        scan.could_not_read(file.path, f"It does not parse ({new}).")
+    elif new is not None:
+        scan.disclose(file.path, "It is a template or did not parse before, so it was compared line by line.")
+    before = _by_line(reader, old_text, ((hunk.old_lines(), hunk.heading) for hunk in file.hunks))
+    after = _by_line(reader, new_text, ((hunk.new_lines(), hunk.heading) for hunk in file.hunks))
+    return ManifestChange(file, reader.ecosystem, before, after, broken_by)
+
+
+def _read(reader: _Reader, text: str | None) -> Manifest | ParseError | None:
+    try:
+        return None if text is None else reader.whole(text)
+    except ParseError as error:
+        return error
+
+
+def _by_line(reader: _Reader, text: str | None, hunks: Iterable[tuple[Iterable[Line], str]]) -> Manifest:
+    if text is not None:
+        hunks = [((Line(number, line, False) for number, line in enumerate(split_lines(text), 1)), "")]
+    manifest = Manifest()
+    for lines, heading in hunks:
+        part = reader.hunk(list(lines), heading)
+        manifest.dependencies += part.dependencies
+        manifest.indexes |= part.indexes
+        manifest.scripts += part.scripts
+    return manifest
+
+
+def _by_name(manifest: Manifest) -> dict[str, list[Dependency]]:
+    named: dict[str, list[Dependency]] = {}
+    for dependency in manifest.dependencies:
+        named.setdefault(dependency.name, []).append(dependency)
+    return named

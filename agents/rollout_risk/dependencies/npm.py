@@ -1,0 +1,74 @@
+"""`package.json` and `pnpm-workspace.yaml`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from agents.evidence.documents import Document, KeyPath, parse_one
+from agents.evidence.documents.fragments import read_fragment
+from agents.rollout_risk.dependencies.model import Dependency, Manifest, Script, members
+from agents.rollout_risk.dependencies.sources import npm_source
+from arbitration.change import Line
+
+_GROUPS = {"dependencies": "", "optionalDependencies": "", "devDependencies": "dev", "peerDependencies": "peer"}
+_OVERRIDES = (("overrides",), ("resolutions",), ("pnpm", "overrides"))
+_HOOKS = ("preinstall", "install", "postinstall")
+# These run only in a checkout, and nearly always build or set up git hooks. They count when they download.
+_CHECKOUT_HOOKS = ("prepare", "preprepare", "postprepare", "prepublish")
+_DOWNLOADS = re.compile(r"\b(curl|wget)\b|https?://")
+_ALIAS = re.compile(r"npm:(@?[^@]+)@?(.*)")
+_LOOKS_LIKE_SPEC = re.compile(r"[~^<>=v ]*\d|(npm|workspace|github|gitlab|git[\w+]*):|https?:.*\.(tgz|tar\.gz|git)\b")
+_NOT_PACKAGES = frozenset({"version", "node", "npm", "pnpm", "yarn", "url", "repository", "homepage", "description"})
+
+
+def read_package(text: str) -> Manifest:
+    return _manifest(parse_one(text, "json"))
+
+
+def read_workspace(text: str) -> Manifest:
+    return _manifest(parse_one(text, "yaml"))
+
+
+def read_hunk(lines: list[Line], heading: str) -> Manifest:
+    document = read_fragment(lines, heading)
+    manifest = _manifest(document)
+    # Entries whose section begins above the hunk.
+    loose = [(path, value) for path, value in members(document) if isinstance(value, str)]
+    manifest.scripts += _hooks(document, loose)
+    for path, spec in loose:
+        if path[-1] not in _NOT_PACKAGES and _LOOKS_LIKE_SPEC.match(spec):
+            manifest.dependencies += _dependencies(document, path, spec, "")
+    return manifest
+
+
+def _manifest(document: Document) -> Manifest:
+    sections: dict[KeyPath, str] = {(name,): group for name, group in _GROUPS.items()}
+    sections |= dict.fromkeys(_OVERRIDES, "override") | {("catalog",): ""}
+    sections |= {path: "" for path, _ in members(document, "catalogs")}
+    manifest = Manifest(scripts=list(_hooks(document, members(document, "scripts"))))
+    for section, group in sections.items():
+        for path, spec in members(document, *section):
+            manifest.dependencies += _dependencies(document, path, spec, group)
+    for prefix in ((), ("pnpm",)):
+        for field in ("onlyBuiltDependencies", "trustedDependencies", "allowBuilds"):
+            for path, value in members(document, *prefix, field):
+                if value is not False:
+                    name = path[-1] if value is True else value
+                    manifest.scripts.append(Script(f"build of {name}", "", document.line_of(path)))
+    return manifest
+
+
+def _dependencies(document: Document, path: KeyPath, spec: object, group: str) -> Iterator[Dependency]:
+    if isinstance(spec, dict):
+        for inner, value in members(document, *path):
+            yield from _dependencies(document, inner, value, group)
+    elif isinstance(spec, str | int | float):
+        name, text = str(path[-2] if path[-1] == "." else path[-1]), str(spec).strip()
+        if alias := _ALIAS.fullmatch(text):
+            name, text = alias.groups()
+        yield Dependency(name, text, document.line_of(path), npm_source(text), group)
+
+
+def _hooks(document: Document, scripts: Iterable[tuple[KeyPath, object]]) -> Iterator[Script]:
+    for path, command in scripts:
+        if command and (path[-1] in _HOOKS or (path[-1] in _CHECKOUT_HOOKS and _DOWNLOADS.search(str(command)))):
+            yield Script(str(path[-1]), " ".join(str(command).split()), document.line_of(path))

@@ -1,0 +1,94 @@
+"""The credentials that a change adds, each once."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from agents.evidence.credentials import Credential, Form, assigned, in_urls, self_evident
+from agents.rollout_risk.config.changes import config_change
+from agents.rollout_risk.config.secret_values import plain_secrets
+from agents.rollout_risk.scan import Scan
+from agents.rollout_risk.secrets.judge import confidence_in, is_fixture
+from arbitration.change import FileChange, Line
+from arbitration.findings import Confidence
+from arbitration.paths import is_lockfile
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    path: str
+    line: int
+    credential: Credential
+    confidence: Confidence
+    also_in: set[str] = field(default_factory=set)
+
+
+def leaks_by_file(scan: Scan) -> Iterable[list[Leak]]:
+    found = [leak for file in scan.change.files for leak in _added_to(scan, file)]
+    known = _known_before(scan, {leak.path for leak in found}) if found else set()
+    first: dict[str, Leak] = {}
+    for leak in sorted(found, key=lambda leak: (list(Confidence).index(leak.confidence), is_fixture(leak.path))):
+        if leak.credential.value not in known:
+            first.setdefault(leak.credential.value, leak).also_in.add(leak.path)
+    by_file: dict[str, list[Leak]] = {}
+    for leak in first.values():
+        by_file.setdefault(leak.path, []).append(leak)
+    return by_file.values()
+
+
+def _added_to(scan: Scan, file: FileChange) -> list[Leak]:
+    # Context lines are read too: a key's header, or the name above a value, may not have changed.
+    lines = [line for hunk in file.hunks for line in hunk.new_lines()]
+    leaks = list(_leaks_in(lines, file.path))
+    if any(leak.credential.form in (Form.URL, Form.ASSIGNMENT) for leak in leaks):
+        leaks = _without_config_findings(scan, file, leaks)
+    return leaks
+
+
+def _leaks_in(lines: list[Line], path: str) -> Iterator[Leak]:
+    starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
+    taken: set[int] = set()
+    for credential in _credentials(_joined(lines), path):
+        spanned = lines[bisect_right(starts, credential.start) - 1 : bisect_right(starts, credential.end - 1)]
+        added = next((line.number for line in spanned if line.changed), None)
+        is_self_evident = credential.form not in (Form.URL, Form.ASSIGNMENT)
+        if added is None or (added in taken and not is_self_evident):
+            continue
+        confidence = confidence_in(credential, path)
+        if confidence or is_self_evident:
+            taken.add(added)
+        if confidence:
+            yield Leak(path, added, credential, confidence)
+
+
+def _credentials(text: str, path: str) -> Iterator[Credential]:
+    """The most telling form comes first."""
+    yield from self_evident(text)
+    if not is_fixture(path):
+        yield from in_urls(text)
+        if not is_lockfile(path):
+            yield from assigned(text, path)
+
+
+def _without_config_findings(scan: Scan, file: FileChange, leaks: list[Leak]) -> list[Leak]:
+    """A password in a secrets config is that detector's to report."""
+    change = config_change(scan, file)
+    settings = [setting for setting, _ in plain_secrets(change)] if change else []
+    taken = {setting.line() + row for setting in settings for row in range(setting.text.count("\n") + 1)}
+    return [leak for leak in leaks if leak.credential.form not in (Form.URL, Form.ASSIGNMENT) or leak.line not in taken]
+
+
+def _known_before(scan: Scan, leaking: set[str]) -> set[str]:
+    """Values that the change only moves, or repeats within their file."""
+    known: set[str] = set()
+    for file in scan.change.files:
+        text = scan.evidence.old_text(file) if file.path in leaking else None
+        if text is None:
+            text = _joined(line for hunk in file.hunks for line in hunk.old_lines())
+        known.update(credential.value for credential in _credentials(text, file.base_path))
+    return known
+
+
+def _joined(lines: Iterable[Line]) -> str:
+    return "\n".join(line.text for line in lines)
