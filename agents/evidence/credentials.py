@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from agents.evidence.secret_shapes import looks_generated
 from arbitration.paths import extension_of, is_code
 from arbitration.text import words
 
@@ -68,6 +69,10 @@ _ALL_TOKENS = (*_TOKENS, *_POSSIBLE_TOKENS)
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:" + "|".join(f"{pattern}()" for _, pattern in _ALL_TOKENS) + r")(?![A-Za-z0-9])", re.ASCII
 )
+_AWS_SECRET = re.compile(
+    r"""(?:secret_access_key|SECRET_ACCESS_KEY|[sS]ecretAccessKey)["']?[ \t]{0,40}[:=][ \t]{0,40}["']?"""
+    r"([A-Za-z0-9+/]{40})(?![\w+/=])"
+)
 _KEY_BEGINS = re.compile(r"-----BEGIN ((?:[A-Z0-9]{2,10} ){0,2})PRIVATE KEY(?: BLOCK)?-----")
 _LONGEST_KEY = 20_000
 _KEY_ROW = re.compile(r"[A-Za-z0-9+/]{40,}")
@@ -103,6 +108,9 @@ def self_evident(text: str) -> Iterator[Credential]:
         index = (match.lastindex or 1) - 1
         form = Form.TOKEN if index < len(_TOKENS) else Form.POSSIBLE_TOKEN
         yield Credential(form, _ALL_TOKENS[index][0], *match.span(), match[0])
+    for match in _AWS_SECRET.finditer(text):
+        if looks_generated(match[1]):
+            yield Credential(Form.TOKEN, "AWS secret key", *match.span(1), match[1])
     yield from _private_keys(text)
 
 

@@ -13,6 +13,7 @@ _REFERENCE = re.compile(
     r"[$#%]\{[^{}]+\}|\$\([^()]+\)|\{\{|\{%|<%|%\(\w+\)[sd]|%env\(|^\$\{|^\$([A-Z_][A-Z0-9_]*|[a-z_]+)$|^<.+>$"
     r"|^\{\w*\}$|^(%\w+%|%[sv]|@\w+@|__\w+__)$|^(ref\+\w+|op|vault|sm|gcpsm|file)://|^(vault|env|ssm|arn:aws[\w-]*):"
     r"|^projects/[^/]+/secrets/|^@Microsoft\.KeyVault|^(/(run|var|etc|opt|srv|home|mnt|secrets?|vault)|\.\.?|~)/\S+$"
+    r"|^(/[a-z0-9_.-]++){2,}$|^[\w./-]+\.(json|pem|key|crt|p12|txt|ya?ml)$"
 )
 _BLANK_TO_FILL = re.compile(
     r"(please )?(change|replace|fill|set|override|insert) ?(me|it|this|in|with)\b.*|your .+|.+ here|x{3,}"

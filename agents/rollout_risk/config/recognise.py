@@ -18,7 +18,7 @@ _DATA_FOLDERS = re.compile(
 )
 _TOOL_NAME = re.compile(
     r"(tsconfig|jsconfig|tox|pytest|mypy|ruff|mkdocs|codecov|renovate|netlify|biome|rustfmt|clippy|babel|jest|eslint"
-    r"|pylint|crowdin|lerna|turbo|typedoc|buf|owners|product|action|rust-toolchain|chart|kustomization|skaffold|deny"
+    r"|pylint|crowdin|lerna|turbo|typedoc|buf|owners|product|action|rust-toolchain|chart|skaffold|deny"
     r"|taskfile|lefthook|goreleaser|golangci|dependabot|cspell|nx|nest-cli|api-extractor|pyrightconfig|knip|gitleaks"
     r"|sonar-project|gradle|release-please|catalog-info|cliff|typos|_typos|messages|detect-secrets|uv|poetry|bindep)"
     r"([._-]|$)|.*\.schema\.(json|ya?ml)$"
@@ -26,6 +26,7 @@ _TOOL_NAME = re.compile(
 _CI_PATH = re.compile(
     r"(^|/)(\.(github|gitea|forgejo)/workflows/|\.gitlab/|\.circleci/|[^/]*\.gitlab-ci\.|(azure|bitbucket)-pipelines)"
 )
+_HIDDEN = re.compile(r"(^|/)\.(?!(deploy|helm|k8s|kubernetes|envs?|ebextensions|streamlit)/)")
 _COMPOSE_NAME = re.compile(r"(docker-)?compose([.-].*)?\.ya?ml")
 _CIPHERTEXT_EXTENSIONS = ("enc", "gpg", "age", "asc")
 _SCHEMA_TYPES = ("object", "array", "string", "integer", "number", "boolean")
@@ -51,8 +52,7 @@ def may_be_config(path: str) -> bool:
         return True
     if _TOOL_NAME.match(name_of(path).lower()) or path.startswith(".github/"):
         return False
-    hidden = [part for part in path.split("/") if part.startswith(".")]
-    return is_secrets_path(path) or all(map(is_named_as_config, hidden))
+    return is_secrets_path(path) or not _HIDDEN.search(path)
 
 
 def is_data(path: str) -> bool:
@@ -72,18 +72,29 @@ def role_of(path: str, document: Document) -> Role:
     if _CI_PATH.search(path):
         return Role.PIPELINE
     if isinstance(data, list):
-        return Role.SPECIFICATION if any(map(_describes_api, data)) else Role.PIPELINE
+        return _role_of_list(path, data)
     if not isinstance(data, dict):
         return Role.SETTINGS
-    if ("kind" in data and data.keys() & {"apiVersion", "metadata", "spec", "data"}) or is_helm_template(path):
+    if ("kind" in data and data.keys() & {"apiVersion", "metadata", "spec", "data"}) or _is_manifest_path(path):
         return Role.KUBERNETES
     if _is_specification(path, data):
         return Role.SPECIFICATION
     if _COMPOSE_NAME.fullmatch(name_of(path)) or _any_has(data.get("services"), "image", "build"):
         return Role.SETTINGS if name_of(path).startswith("values") else Role.COMPOSE
-    if _any_has(data.get("jobs"), "steps", "runs-on") or _any_has(data, "script", "before_script"):
-        return Role.PIPELINE
-    return Role.SETTINGS
+    has_jobs = _any_has(data.get("jobs"), "steps", "runs-on") or _any_has(data, "script", "before_script")
+    return Role.PIPELINE if has_jobs and not is_secrets_path(name_of(path)) else Role.SETTINGS
+
+
+def _is_manifest_path(path: str) -> bool:
+    return is_helm_template(path) or name_of(path).startswith("kustomization.")
+
+
+def _role_of_list(path: str, items: list[Any]) -> Role:
+    if any(map(_describes_api, items)):
+        return Role.SPECIFICATION
+    # Ansible's plays and tasks, and Kustomize's patches, may be about secrets without holding any.
+    has_steps = "tasks" in path.split("/") or _any_has(dict(enumerate(items)), "hosts", "op", "register", "when")
+    return Role.SETTINGS if is_secrets_path(path) and not has_steps else Role.PIPELINE
 
 
 def _any_has(members: Any, *keys: str) -> bool:

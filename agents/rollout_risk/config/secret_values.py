@@ -24,6 +24,8 @@ from arbitration.findings import Confidence
 from arbitration.paths import name_of
 from arbitration.text import words
 
+PUBLIC_KEY_PREFIXES = ("pk_live_", "pk_test_", "pk.", "phc_")
+"""Keys that Stripe, Mapbox and PostHog issue for use in browsers."""
 _PUBLIC_NAME = re.compile(r"^(vite|react app) |\b(public|publishable|anon|site|csrf|search|page|next)\b")
 _PUBLIC_PEM = ("-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "ssh-rsa ", "ssh-ed25519 ")
 # What a hunk may show of a Kubernetes object, or of SOPS's bookkeeping, without the line that says so.
@@ -61,19 +63,26 @@ def _confidence(change: ConfigChange, setting: Setting) -> Confidence | None:
     if not in_store and not (is_env_file(path) and is_secret_key(setting.name) and not is_public_name(setting.name)):
         return None
     text = _plain_text(setting)
-    if _is_no_secret(setting, text) or _is_reported_by_form(setting.text):
+    if _is_no_secret(setting, text) or _is_reported_by_form(f"{setting.name}={setting.text}"):
         return None
     for_development = is_development(path, *setting.key[:-1][:1])
     if in_store and not for_development:
         return Confidence.HIGH
-    if is_placeholder(text) or is_patterned(text) or (text.isdigit() and len(text) < 6):
+    if (
+        is_placeholder(text)
+        or text.startswith(PUBLIC_KEY_PREFIXES)
+        or is_patterned(text)
+        or (text.isdigit() and len(text) < 6)
+    ):
         return None
     generated = looks_generated(text, 16)
     if not generated and is_development_default(text) and not is_production_named(path):
         return None
     if for_development and not generated:
         return Confidence.MEDIUM if in_store else None
-    return Confidence.HIGH
+    # One plain word, such as the project's name, is more often a default than a leak.
+    is_word = not generated and text.isalpha() and text.islower()
+    return Confidence.MEDIUM if is_word and not is_production_named(path) else Confidence.HIGH
 
 
 def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:
@@ -81,6 +90,8 @@ def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:
     source, key, path = setting.source, setting.key, change.file.path
     if not key or setting.is_sops_metadata:
         return False
+    if key[0] == "secretGenerator":
+        return "literals" in key
     if source.role is not Role.SETTINGS:
         return source.kind == "Secret" and key[0] in DATA_FIELDS and len(key) > 1
     if key[0] == "stringData":
@@ -90,17 +101,17 @@ def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:
         # SOPS may be told to leave some keys readable.
         partly = source.document.get("sops", "encrypted_regex") or source.document.get("sops_encrypted_regex")
         return is_secret_key(setting.name) or not (partly or any(part.endswith("_unencrypted") for part in key))
-    if not is_secrets_path(path) or any(map(_POINTERS.fullmatch, key)):
+    if not is_secrets_path(path) or any(map(_POINTERS.fullmatch, key)) or key[-2:] == (f"[{setting.text}]", "name"):
         return False
     # A chart called `sealed-secrets` is about secrets without holding any.
     about_secrets = name_of(path).startswith("values.") and not is_secrets_path(name_of(path))
     if about_secrets or (not change.whole and _STRUCTURE.fullmatch(key[0])):
-        return is_secret_key(setting.name)
+        return is_secret_key(setting.name) and (setting.name != "secretKey" or looks_generated(setting.text))
     return True
 
 
 def _is_no_secret(setting: Setting, text: str) -> bool:
-    if text in ("true", "false") or is_blank_to_fill(text) or text.startswith(_PUBLIC_PEM):
+    if text in ("true", "false", "yes", "no", "on", "off") or is_blank_to_fill(text) or text.startswith(_PUBLIC_PEM):
         return "PRIVATE KEY" not in text
     return _is_encrypted(setting) or isinstance(setting.value, Tagged) or _is_only_reference(text)
 

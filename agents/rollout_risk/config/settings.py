@@ -12,7 +12,8 @@ from agents.rollout_risk.config.recognise import Role, role_of
 ANONYMOUS_ITEM = "[]"
 DATA_FIELDS = ("data", "stringData", "binaryData")
 _ITEM_NAMES = ("name", "id", "job_name")  # Not `key`: its value may be a secret, and names are shown.
-_VARIABLE = re.compile(r"([A-Za-z_][\w.-]*)=(?!=*$)(.*)", re.DOTALL)
+_VARIABLE = re.compile(r"([A-Za-z_][\w.-]*)=(.*)", re.DOTALL)
+_VARIABLE_LISTS = tuple((name, ANONYMOUS_ITEM) for name in ("env", "environment", "variables", "literals"))
 _PROFILE_KEYS = ("spring.config.activate.on-profile", "spring.profiles")
 
 Key = tuple[str, ...]
@@ -103,7 +104,7 @@ def _scope(document: Document, role: Role) -> str:
 
 
 def _walk(source: Source, value: Any, key: Key, position: KeyPath) -> Iterator[Setting]:
-    if isinstance(value, str) and key[-1:] == (ANONYMOUS_ITEM,) and (variable := _VARIABLE.fullmatch(value)):
+    if isinstance(value, str) and key[-2:] in _VARIABLE_LISTS and (variable := _VARIABLE.fullmatch(value)):
         yield Setting((*key[:-1], variable[1]), variable[2].strip("\"'"), source, position)
     elif not isinstance(value, dict | list):
         yield Setting(key, value, source, position)

@@ -149,7 +149,8 @@ def updated(changes: DependencyChanges) -> Iterator[Hit]:
         for change in changes.manifests:
             for old, new in change.updated:
                 if not _is_major(old, new, change.ecosystem) and new.source in ("", old.source):
-                    step = "new pin" if new.source else step_between(old, new, change.ecosystem)
+                    step: str = "new pin" if new.source else step_between(old, new, change.ecosystem)
+                    step = "new requirement" if step == "range" else step
                     text = f"{_move(old, new)} ({new.group if step == 'major' else step})"
                     yield _Item(change.file.path, new.line, f"{change.ecosystem} {new.name}", text)
 

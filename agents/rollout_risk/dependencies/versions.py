@@ -34,5 +34,5 @@ def step_between(old: Dependency, new: Dependency, ecosystem: Ecosystem) -> Step
         return "minor" if min(before[0], after[0]) >= _FIRST_YEAR else "major"
     if before[1] == after[1]:
         return "patch"
-    # Below 1.0, npm and Cargo take the second number for the major one. Tools move it too often to count.
-    return "major" if before[0] == 0 and ecosystem in ("npm", "cargo") and not new.group else "minor"
+    # Below 1.0, crates keep the second number for breaking changes. Elsewhere it moves with every release.
+    return "major" if before[0] == 0 and ecosystem == "cargo" and not new.group else "minor"

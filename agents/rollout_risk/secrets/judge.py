@@ -13,9 +13,9 @@ from agents.evidence.secret_shapes import (
 )
 from agents.rollout_risk.config.environments import is_development
 from agents.rollout_risk.config.recognise import is_data, is_named_as_config
-from agents.rollout_risk.config.secret_values import is_public_name
+from agents.rollout_risk.config.secret_values import PUBLIC_KEY_PREFIXES, is_public_name
 from arbitration.findings import Confidence
-from arbitration.paths import PathKind, classify, is_production
+from arbitration.paths import PathKind, classify, extension_of, is_code, is_production
 from arbitration.text import words
 
 _FIXTURE_WORDS = frozenset(
@@ -24,6 +24,8 @@ _FIXTURE_WORDS = frozenset(
 )
 _LOCAL_HOST = re.compile(r"[^.]*|127\..*|0\.0\.0\.0|host\.docker\.internal|.*\.(localhost|test)")
 _EXAMPLE_HOST = re.compile(r"(.*\.)?(example(\.\w+)?|invalid)")
+_GRANTS_ACCESS = re.compile(r"(api|access|auth|private|signing|encryption|master) ?(key|token)$")
+_SENT_TO_BROWSERS = ("js", "jsx", "mjs", "ts", "tsx", "vue", "svelte", "html", "json", "xml", "plist")
 _EMULATOR_KEY = "AccountKey=Eby8vdM02xNO"  # The published key of Azure's storage emulator.
 _CODE_OR_ADDRESS = re.compile(r"\s|://|\w\(.*\)|^[\[{(*&!|>/]|^\$2[aby]\$|^(sha\d+|pbkdf2\w*|\$argon2\w*)[-:$]|[\[{(]$")
 _NAME_LIKE = re.compile(r"[A-Za-z_./:@-]*(\d{1,3}(?![A-Za-z0-9])[A-Za-z_./:@-]*)?|[\d.]+\w{0,2}")
@@ -85,15 +87,18 @@ def _assignment(assignment: Credential, path: str) -> Confidence | None:
     value, name = assignment.value, words(assignment.name)
     if is_data(path) or is_public_name(assignment.name) or len(value) > 1000 or _CODE_OR_ADDRESS.search(value):
         return None
-    # Many things called a token or an API key are identifiers, or are published on purpose.
+    if value.startswith(PUBLIC_KEY_PREFIXES):
+        return None
     is_password = name[-1].endswith(("password", "passwd", "passphrase"))
     if looks_generated(value, 16):
-        sure = (is_password or "secret" in name) and not is_development(path) and "insecure" not in value
-        return Confidence.HIGH if sure else Confidence.MEDIUM
+        # A bare `token` may be an identifier, and an API key in a page is often meant to be published.
+        grants_access = _GRANTS_ACCESS.search(" ".join(name)) and extension_of(path) not in _SENT_TO_BROWSERS
+        sure = is_password or "secret" in name or grants_access
+        return Confidence.HIGH if sure and not is_development(path) and "insecure" not in value else Confidence.MEDIUM
     if is_development(path) or len(value) < 6 or not value.isascii():
         return None
     if looks_generated(value):
         return Confidence.MEDIUM
     mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-    chosen = mixed and (is_named_as_config(path) or not _NAME_LIKE.fullmatch(value))
+    chosen = mixed and ((is_named_as_config(path) and not is_code(path)) or not _NAME_LIKE.fullmatch(value))
     return Confidence.MEDIUM if is_password and chosen else None

@@ -12,7 +12,7 @@ from agents.rollout_risk.scan import Scan
 from agents.rollout_risk.secrets.judge import confidence_in, is_fixture
 from arbitration.change import FileChange, Line
 from arbitration.findings import Confidence
-from arbitration.paths import is_lockfile
+from arbitration.paths import is_lockfile, is_production
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +41,7 @@ def _added_to(scan: Scan, file: FileChange) -> list[Leak]:
     # Context lines are read too: a key's header, or the name above a value, may not have changed.
     lines = [line for hunk in file.hunks for line in hunk.new_lines()]
     leaks = list(_leaks_in(lines, file.path))
-    if any(leak.credential.form in (Form.URL, Form.ASSIGNMENT) for leak in leaks):
-        leaks = _without_config_findings(scan, file, leaks)
-    return leaks
+    return _without_config_findings(scan, file, leaks) if leaks else []
 
 
 def _leaks_in(lines: list[Line], path: str) -> Iterator[Leak]:
@@ -73,10 +71,10 @@ def _credentials(text: str, path: str) -> Iterator[Credential]:
 
 def _without_config_findings(scan: Scan, file: FileChange, leaks: list[Leak]) -> list[Leak]:
     """A password in a secrets config is that detector's to report."""
-    change = config_change(scan, file)
+    change = config_change(scan, file) if is_production(file.path) else None
     settings = [setting for setting, _ in plain_secrets(change)] if change else []
     taken = {setting.line() + row for setting in settings for row in range(setting.text.count("\n") + 1)}
-    return [leak for leak in leaks if leak.credential.form not in (Form.URL, Form.ASSIGNMENT) or leak.line not in taken]
+    return [leak for leak in leaks if leak.line not in taken]
 
 
 def _known_before(scan: Scan, leaking: set[str]) -> set[str]:
