@@ -1,0 +1,88 @@
+"""The changed files that are migrations, each read before and after."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agents.rollout_risk.migrations.lineage import Entry
+from agents.rollout_risk.migrations.recognise import EXTENSIONS, Framework, is_likely_migration, place_of
+from agents.rollout_risk.migrations.sequence import Sequence, family
+from agents.rollout_risk.scan import Scan
+from arbitration.change import Content, FileChange, FileStatus
+from arbitration.paths import extension_of, folder_of, is_production, name_of
+
+
+@dataclass(frozen=True)
+class Touched:
+    """With both sides, a merged migration was edited or moved."""
+
+    file: FileChange
+    old: Entry | None
+    new: Entry | None
+
+
+def touched_migrations(scan: Scan) -> Iterator[tuple[Sequence, list[Touched]]]:
+    sequences: dict[tuple[str, str], Sequence] = {}
+    touched: dict[tuple[str, str], list[Touched]] = defaultdict(list)
+
+    def entry(path: str, text: str, like: Entry | None = None) -> Entry | None:
+        place = place_of(path, text) or (like.place if like and like.path == path else None)
+        if place is None or not _is_deployed(path):
+            return None
+        sequence = sequences.setdefault(family(place), Sequence(scan, path, place))
+        return sequence.entry(path, place, text)
+
+    for file in scan.change.files:
+        if not (_may_be_migration(file, file.path) or _may_be_migration(file, file.base_path)):
+            continue
+        old_text, new_text = _texts(scan, file)
+        if old_text is None or new_text is None:
+            continue
+        is_new = file.status in (FileStatus.ADDED, FileStatus.COPIED)
+        old = None if is_new else entry(file.base_path, old_text)
+        new = None if file.status is FileStatus.DELETED else entry(file.path, new_text, old)
+        pairs = [(old, None), (None, new)] if old and new and _are_unrelated(old, new) else [(old, new)]
+        for before, after in pairs:
+            if either := after or before:
+                touched[family(either.place)].append(Touched(file, before, after))
+    return ((sequences[key], files) for key, files in touched.items())
+
+
+def _is_deployed(path: str) -> bool:
+    """A migration's own name says nothing: `0007_add_sample.sql` is no example, nor `0002_ab_test.py` a test."""
+    if is_production(path):
+        return True
+    folder = folder_of(path)
+    return is_likely_migration(path) and name_of(path)[:1] in "0123456789V" and is_production(f"{folder}/migration")
+
+
+def _may_be_migration(file: FileChange, path: str) -> bool:
+    is_regular = file.content not in (Content.SYMLINK, Content.SUBMODULE)
+    return is_regular and extension_of(path) in EXTENSIONS and _is_deployed(path)
+
+
+def _texts(scan: Scan, file: FileChange) -> tuple[str | None, str | None]:
+    old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
+    if (old is None or new is None) and is_likely_migration(file.path):
+        if not scan.evidence.patch_only or file.content is not Content.TEXT:
+            scan.could_not_read(file.path, "The migration is binary, too large or missing.")
+        elif _changes_code(file):
+            scan.could_not_read(file.path, "A merged migration was edited, and a patch does not show the whole of it.")
+    return old, new
+
+
+def _changes_code(file: FileChange) -> bool:
+    sides = [
+        "".join("".join(line.text.split()) for line in lines if not line.text.lstrip().startswith(("--", "#")))
+        for lines in (file.removed_lines(), file.added_lines())
+    ]
+    return sides[0] != sides[1] or name_of(file.path) != name_of(file.base_path)
+
+
+def _are_unrelated(old: Entry, new: Entry) -> bool:
+    """Git takes a deleted migration and a new one for a rename when they share enough boilerplate."""
+    if old.path == new.path:
+        return False
+    if old.place.framework is Framework.SCRIPT:
+        return new.place.framework is not Framework.SCRIPT
+    return old.migration.revision != new.migration.revision and old.migration.fingerprint != new.migration.fingerprint

@@ -1,0 +1,41 @@
+"""One reader for each framework. None runs the file, and each is imported only when it is needed."""
+
+from agents.rollout_risk.migrations.operations import Gap, Migration
+from agents.rollout_risk.migrations.recognise import Framework, Place
+
+MAX_CHARACTERS = 4_000_000
+
+
+def read(text: str, place: Place, dialect: str) -> Migration:
+    migration = Migration(dialect, revision=place.name)
+    if len(text) > MAX_CHARACTERS:
+        migration.unread.append(Gap(1, f"the file is over {MAX_CHARACTERS:,} characters"))
+        return migration
+    try:
+        _fill(migration, text.replace("\r\n", "\n"), place)
+    except SyntaxError as error:
+        migration.syntax_errors.append(Gap(error.lineno or 1, "invalid syntax"))
+    except Exception as error:  # One odd file must not cost the findings in the others.
+        migration.unread.append(Gap(1, f"its reader stopped with {type(error).__name__}"))
+    return migration
+
+
+def _fill(migration: Migration, text: str, place: Place) -> None:
+    if place.framework is Framework.DJANGO:
+        from agents.rollout_risk.migrations.readers.django import read_django
+
+        read_django(migration, text, place.folder)
+    elif place.framework is Framework.ALEMBIC:
+        from agents.rollout_risk.migrations.readers.alembic import read_alembic
+
+        read_alembic(migration, text)
+    elif place.framework is Framework.RAILS:
+        from agents.rollout_risk.migrations.readers.rails import read_rails
+
+        read_rails(migration, text)
+    else:
+        from agents.rollout_risk.migrations.readers.sql import read_sql
+        from agents.rollout_risk.migrations.readers.sql_statements import without_down_steps
+
+        forward = text if place.runs_whole else without_down_steps(text)
+        read_sql(migration, forward, strict=place.framework is not Framework.SCRIPT)

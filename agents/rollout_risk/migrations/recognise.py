@@ -1,0 +1,96 @@
+"""Which files are migrations, and which belong to one sequence."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from arbitration.paths import extension_of, folder_of, name_of
+from arbitration.text import words
+
+
+class Framework(StrEnum):
+    DJANGO = "Django"
+    ALEMBIC = "Alembic"
+    RAILS = "Rails"
+    FLYWAY = "Flyway"
+    PRISMA = "Prisma"
+    SQL = "SQL"
+    SCRIPT = "script"
+    """SQL with no place in a sequence, which may be run again and so may be edited."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    framework: Framework
+    folder: str
+    """Holds the whole sequence."""
+    name: str
+    """What the framework records once the migration has run."""
+    number: str = ""
+    """Set where the framework refuses two migrations with the same one."""
+    runs_whole: bool = False
+    """The tool has no down sections, so another tool's marker for one is only a comment."""
+
+
+EXTENSIONS = ("sql", "pgsql", "psql", "py", "rb")
+_FOLDER_WORDS = frozenset({"migration", "migrations", "migrate", "flyway", "alembic", "evolutions", "changelog"})
+_DJANGO = re.compile(r"^class\s+Migration\s*\(", re.MULTILINE)
+_ALEMBIC = re.compile(r"^down_revision\b|^from alembic import .*\bop\b(?s:.*)^def upgrade", re.MULTILINE)
+_RAILS = re.compile(r"^[ \t]*class\s+[\w:]+\s*<\s*[\w:]*Migration\b", re.MULTILINE)
+_FLYWAY = re.compile(r"V(\d[\d._]*?)(__.*)?\.\w+")
+_NUMBERED = re.compile(r"v?(\d+)", re.IGNORECASE)
+_DOWN = re.compile(
+    r"(^|/)(U\d[\d._]*__[^/]*|([^/]*\.)?(down|undo|rollback)(\.[^/]*)?|[^/]*\d[^/]*[_-](down|undo|rollback)"
+    r"|(down|downgrades?|revert|rollbacks?|undo)/[^/]*)\.\w+$"
+)
+_UP_MARK = re.compile(r"^--\s*(\+goose up|\+migrate up|migrate:up)", re.IGNORECASE | re.MULTILINE)
+_CHANGES_SCHEMA = re.compile(
+    r"\b(alter\s+table|drop\s+(table|schema|database)|rename\s+table|create\s+(unique\s+)?index)\b|^\s*truncate\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def is_likely_migration(path: str) -> bool:
+    """By its path alone, for a file whose text is unknown or broken."""
+    name = name_of(path)
+    if extension_of(path) not in ("py", "rb"):
+        return extension_of(path) in EXTENSIONS and place_of(path, "") is not None
+    in_folder = name_of(folder_of(path)) in ("migrations", "migrate", "post_migrate", "versions")
+    return in_folder and re.match(r"\d|[0-9a-f]{12}_", name) is not None
+
+
+def place_of(path: str, text: str) -> Place | None:
+    extension, folder = extension_of(path), folder_of(path)
+    stem = name_of(path).rpartition(".")[0]
+    if extension == "py":
+        if _DJANGO.search(text) and ("django" in text or is_likely_migration(path)) and not stem.startswith(("_", "~")):
+            return Place(Framework.DJANGO, folder, stem)
+        if _ALEMBIC.search(text):
+            return Place(Framework.ALEMBIC, re.sub(r"((^|/)versions)/.*", r"\1", folder), stem)
+    elif extension == "rb":
+        if (number := re.match(r"\d+", stem)) and (_RAILS.search(text) or is_likely_migration(path)):
+            return Place(Framework.RAILS, folder, number[0], number[0])
+    elif extension in EXTENSIONS and not (_DOWN.search(path) and not _FLYWAY.fullmatch(name_of(path))):
+        return _sql_place(path, stem, text)
+    return None
+
+
+def _sql_place(path: str, stem: str, text: str) -> Place | None:
+    folder = folder_of(path)
+    if flyway := _FLYWAY.fullmatch(name_of(path)):
+        version = ".".join(part.lstrip("0") or "0" for part in re.findall(r"\d+", flyway[1]))
+        return Place(Framework.FLYWAY, folder, stem, re.sub(r"(\.0)+$", "", version), runs_whole=True)
+    if stem in ("migration", "up") and _NUMBERED.match(name_of(folder)):
+        framework = Framework.PRISMA if stem == "migration" else Framework.SQL
+        return Place(framework, folder_of(folder), name_of(folder), runs_whole=True)
+    in_folder = not _FOLDER_WORDS.isdisjoint(words(folder))
+    by_tool = stem.endswith(".up") or _UP_MARK.search(text) is not None
+    if (numbered := _NUMBERED.match(stem)) and (in_folder or by_tool):
+        # Without a tool to refuse them, only short counters are meant to be unique: dates repeat.
+        is_counter = len(numbered[1]) < 6 and re.match(r"\d+[_-][A-Za-z]", stem)
+        number = numbered[1].lstrip("0") or "0"
+        unique = number if by_tool or is_counter else ""
+        return Place(Framework.SQL, folder, number if by_tool else stem, unique, runs_whole=stem.endswith(".up"))
+    if in_folder or by_tool or stem.startswith("R__") or _CHANGES_SCHEMA.search(text):
+        return Place(Framework.SCRIPT, folder, stem)
+    return None

@@ -1,0 +1,81 @@
+"""The migrations of one folder, as any of the three trees has them."""
+
+from functools import cached_property
+
+from agents.evidence.trees import Tree
+from agents.rollout_risk.migrations.dialects import declared_dialect, dialect_shown_by
+from agents.rollout_risk.migrations.lineage import Entry, in_order
+from agents.rollout_risk.migrations.operations import POSTGRES, Migration
+from agents.rollout_risk.migrations.readers import read
+from agents.rollout_risk.migrations.recognise import EXTENSIONS, Framework, Place, place_of
+from agents.rollout_risk.migrations.schema import Schema
+from agents.rollout_risk.scan import Scan
+from arbitration.paths import extension_of, folder_of
+
+MAX_MIGRATIONS = 5000
+_IN_CODE = (Framework.DJANGO, Framework.ALEMBIC, Framework.RAILS)
+
+
+def family(place: Place) -> tuple[str, str]:
+    """The same for migrations that run against one database."""
+    return place.folder, place.framework if place.framework in _IN_CODE else Framework.SQL
+
+
+class Sequence:
+    def __init__(self, scan: Scan, path: str, place: Place) -> None:
+        self._scan = scan
+        self._place = place
+        self._is_nested = place.framework is Framework.ALEMBIC or folder_of(path) != place.folder
+        self._read: dict[tuple[str, str], Entry] = {}
+
+    def entry(self, path: str, place: Place, text: str) -> Entry:
+        if (path, text) not in self._read:
+            self._read[path, text] = Entry(path, place, read(text, place, self._dialect(path, place, text)))
+        return self._read[path, text]
+
+    def entries(self, tree: Tree) -> list[Entry]:
+        files = self._files(tree)
+        return [self.entry(*file) for file in files if file[1].framework is not Framework.SCRIPT]
+
+    def outline(self, tree: Tree) -> list[Entry]:
+        """Enough to find forks. Where file names give the order, nothing is parsed."""
+        if self._place.framework in (Framework.DJANGO, Framework.ALEMBIC):
+            return self.entries(tree)
+        return [Entry(path, place, Migration(revision=place.name)) for path, place, _ in self._files(tree)]
+
+    def schema(self, before: str | None = None) -> Schema:
+        """As the merged migrations leave it, or as those before one of them do."""
+        schema, base = Schema(), self._scan.evidence.base
+        dump_path = f"{folder_of(self._place.folder)}/schema.rb".lstrip("/")
+        dump = base.text(dump_path) if self._place.framework is Framework.RAILS and before is None else None
+        for entry in [self.entry(dump_path, self._place, dump)] if dump else in_order(self.entries(base)):
+            if entry.path == before:
+                break
+            list(schema.replay(entry.migration.operations, entry.migration.dialect))
+        schema.settle()
+        return schema
+
+    def _files(self, tree: Tree) -> list[tuple[str, Place, str]]:
+        folder = self._place.folder
+        paths = tree.files_in(folder)
+        if self._is_nested:
+            paths = [path for path in tree.paths if path.startswith(f"{folder}/".lstrip("/"))]
+        paths = [path for path in paths if extension_of(path) in EXTENSIONS]
+        if len(paths) > MAX_MIGRATIONS:
+            self._scan.could_not_read(folder, f"Over {MAX_MIGRATIONS:,} migrations, so the earlier ones were not read.")
+            return []
+        found = ((path, place_of(path, text), text) for path in paths if (text := tree.text(path)) is not None)
+        return [(path, place, text) for path, place, text in found if place and family(place) == family(self._place)]
+
+    def _dialect(self, path: str, place: Place, text: str) -> str:
+        if place.framework in (Framework.DJANGO, Framework.ALEMBIC):
+            return POSTGRES
+        evidence = self._scan.evidence
+        declared = declared_dialect(path, place, evidence.base) or declared_dialect(path, place, evidence.head)
+        if declared or place.framework is Framework.RAILS:
+            return declared or POSTGRES
+        return dialect_shown_by([text]) or self._usual_dialect
+
+    @cached_property
+    def _usual_dialect(self) -> str:
+        return dialect_shown_by(text for _, _, text in self._files(self._scan.evidence.base)) or POSTGRES
