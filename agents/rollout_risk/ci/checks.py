@@ -34,6 +34,7 @@ _NOT_A_CHECK = re.compile(r"\b(install|add|get|setup|upload|download|report|repo
 _SEPARATOR = re.compile(r"&&|\|\||[;|]")
 _FORGIVEN = re.compile(r"\|\|\s*(true|:|exit 0|echo\b[^;&|]*)\s*(#.*)?$|--exit-zero")
 _EXPRESSION = re.compile(r"\$\{\{.{0,500}?\}\}")
+_IDLE = re.compile(r"\s*(echo\b|true$|exit 0|#|$)|.*\b(install|npm ci|sync)\b")
 _SCRIPT = re.compile(r"\./|.*\.(sh|py|js|mjs|ps1)$")
 
 
@@ -42,6 +43,11 @@ def purpose_of(name: str) -> str | None:
     if _NOT_A_CHECK.search(spaced):
         return None
     return next((purpose for purpose, pattern in _PURPOSES.items() if pattern.search(spaced)), None)
+
+
+def does_work(script: Node) -> bool:
+    """A check whose command gives way to `echo` is gone, whatever it is still called."""
+    return any(not _IDLE.match(line) for line in script.text.splitlines())
 
 
 def script_traits(script: Node, may_fail: bool) -> Iterator[Trait]:
@@ -62,9 +68,15 @@ def script_traits(script: Node, may_fail: bool) -> Iterator[Trait]:
 
 
 def named_check(name: str, node: Node, may_fail: bool) -> Iterator[Trait]:
-    """A check known by its name alone: an action, a template, or a job whose commands say nothing."""
+    """A check known by its name alone: an action, a template, or a step or job whose commands say nothing."""
     if purpose := purpose_of(name):
         yield Trait(Aspect.CHECK, code(name), node, purpose, value=may_fail)
+
+
+def job_check(name: str, node: Node, may_fail: bool) -> list[Trait]:
+    """A job whose commands name no check. One that only builds still shows that the change compiles."""
+    builds = [Trait(Aspect.CHECK, code(name), node, "build", value=may_fail)] if name in ("build", "compile") else []
+    return list(named_check(name, node, may_fail)) or builds
 
 
 def _checks(job: Resource | None) -> dict[str, Trait]:

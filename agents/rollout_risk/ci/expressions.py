@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 _EXPRESSION = re.compile(r"\$\{\{(.{0,2000}?)\}\}", re.DOTALL)
 _INDEX = re.compile(r"\[\s*(?:'([\w-]+)'|[\d*]+)\s*\]")
+_MEMBER = re.compile(r"(?<!\w)\(([\w.| -]+)\)(\.[\w.-]+)")
 _STRING = re.compile(r"'[^']*'")
 _PREDICATE = re.compile(r"\b(contains|startswith|endswith|hashfiles)\s*\((?:[^()]|\([^()]*\))*\)")
 _CONTEXT = re.compile(r"(?<![\w.*-])(!\s*|[=!<>]=\s*|[<>]\s*)?([a-z_][\w.*-]*+)(\s*(?:[=!]=|[<>]|&&))?")
@@ -26,6 +27,7 @@ def pasted(text: str, env: Mapping[str, str]) -> Iterator[tuple[str, int]]:
     """Each context whose value can end up in the text, with its offset. One that is only tested cannot."""
     for expression in _EXPRESSION.finditer(text):
         source = _INDEX.sub(lambda index: f".{index[1] or '*'}", expression[1].lower())
+        source = _MEMBER.sub(lambda group: " || ".join(f"{x.strip()}{group[2]}" for x in group[1].split("||")), source)
         for before, name, after in _CONTEXT.findall(_PREDICATE.sub("", _STRING.sub("''", source))):
             if before or after:
                 continue

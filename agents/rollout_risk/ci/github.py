@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agents.evidence.documents import ParseError
 from agents.rollout_risk.ci import steps
 from agents.rollout_risk.ci.aspects import Aspect
-from agents.rollout_risk.ci.checks import named_check
+from agents.rollout_risk.ci.checks import does_work, job_check
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Reader, Version
 from agents.rollout_risk.declared.resource import Resource, Trait
@@ -38,10 +38,8 @@ def read(version: Version) -> Iterator[Resource]:
         for name, job in root["jobs"].fields().items():
             yield _resource(name, f"job {code(name)}", job, list(_job_traits(root, job, source)))
         if (action := root["runs"])["steps"].value:
-            traits = [
-                trait for step in action["steps"].elements() for trait in _step_traits(root, action, step, source)
-            ]
-            traits += (trait for step in action["steps"].elements() for trait in steps.checks_in(step, False))
+            traits = [trait for step in steps.steps_of(action) for trait in _step_traits(root, action, step, source)]
+            traits += (trait for step in steps.steps_of(action) for trait in steps.checks_in(step, False))
             yield _resource(version.path, "this action", action, traits)
 
 
@@ -58,7 +56,7 @@ def _job_traits(root: Node, job: Node, source: list[str]) -> Iterator[Trait]:
     yield from _permissions(job["permissions"] if job["permissions"].present else root["permissions"])
     if job["secrets"].text == "inherit" and not job["uses"].text.startswith(steps.LOCAL):
         yield Trait(Aspect.PERMISSION, "`secrets: inherit`", job["secrets"])
-    for step in (job, *job["steps"].elements()):
+    for step in (job, *steps.steps_of(job)):
         yield from _step_traits(root, job, step, source)
     if steps.is_disabled(job):
         return
@@ -73,18 +71,13 @@ def _job_traits(root: Node, job: Node, source: list[str]) -> Iterator[Trait]:
 
 def _checks(job: Node) -> Iterator[Trait]:
     forgiven = steps.may_fail(job)
-    found = [trait for step in job["steps"].elements() for trait in steps.checks_in(step, forgiven)]
+    found = [trait for step in steps.steps_of(job) for trait in steps.checks_in(step, forgiven)]
     yield from found
     if job["uses"].text:
         yield Trait(Aspect.DELEGATE, steps.action_of(job), job["uses"])
-    working = [step for step in job["steps"].elements() if step["run"].text and not steps.is_disabled(step)]
-    if not any(trait.kind is Aspect.CHECK for trait in found) and (job["uses"].text or _does_work(working)):
-        yield from named_check(job.key, job, forgiven or any(map(steps.may_fail, working[-1:])))
-
-
-def _does_work(working: list[Node]) -> bool:
-    idle = re.compile(r"\s*(echo\b|true$|exit 0|#|$)|.*\b(install|npm ci|sync)\b")
-    return any(not idle.match(line) for step in working for line in step["run"].text.splitlines())
+    working = [step for step in steps.steps_of(job) if does_work(step["run"]) and not steps.is_disabled(step)]
+    if not any(trait.kind is Aspect.CHECK for trait in found) and (job["uses"].text or working):
+        yield from job_check(job.key, job, forgiven or any(map(steps.may_fail, working[-1:])))
 
 
 def _step_traits(root: Node, job: Node, step: Node, source: list[str]) -> Iterator[Trait]:

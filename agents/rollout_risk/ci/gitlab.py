@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.evidence.trees import Tree
 from agents.rollout_risk.ci.aspects import Aspect
-from agents.rollout_risk.ci.checks import named_check, script_traits
+from agents.rollout_risk.ci.checks import does_work, job_check, named_check, script_traits
 from agents.rollout_risk.ci.gitlab_files import Job, Pipeline
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Declarations, Reader, Version
@@ -25,7 +25,6 @@ _PARSED_AGAIN = re.compile(
     r"|^.*\|\s*(?:ba)?sh\b"
 )
 _THEIR_CODE = re.compile(r"\bgit\s+(fetch|clone|pull)\b.*(merge-requests/|CI_MERGE_REQUEST_SOURCE_PROJECT_(URL|PATH))")
-_IDLE = re.compile(r"\s*(echo\b|true$|exit 0|$)")
 
 
 def add_pipelines(change: Declarations) -> None:
@@ -99,9 +98,9 @@ def _job_traits(pipeline: Pipeline, name: str, job: Job) -> Iterator[Trait]:
     allowed = [flag for flag in items("allow_failure") if flag.is_true or "1" in flag["exit_codes"].texts()]
     allowed += [rule["allow_failure"] for rule in runs if rule["allow_failure"].is_true]
     checks = [trait for script in items("before_script", "script") for trait in script_traits(script, bool(allowed))]
-    does_work = "script" not in job or any(not _IDLE.match(script.text) for script in items("script"))
-    if does_work and not any(trait.kind is Aspect.CHECK for trait in checks):
-        checks += named_check(name, pipeline.places[name], bool(allowed))
+    works = "script" not in job or any(map(does_work, items("script")))
+    if works and not any(trait.kind is Aspect.CHECK for trait in checks):
+        checks += job_check(name, pipeline.places[name], bool(allowed))
     for trait in checks:
         yield Trait(trait.kind, trait.what, allowed[0] if allowed else trait.node, trait.part, value=trait.value)
 

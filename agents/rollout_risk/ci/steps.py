@@ -5,24 +5,19 @@ from collections.abc import Collection, Iterator, Mapping
 
 from agents.rollout_risk.ci import expressions
 from agents.rollout_risk.ci.aspects import Aspect
-from agents.rollout_risk.ci.checks import named_check, script_traits
+from agents.rollout_risk.ci.checks import does_work, named_check, script_traits
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.resource import Trait
 from arbitration.text import code
 
 LOCAL = ("./", "$/")
-_SCRIPT_INPUTS = {
-    "actions/github-script": "script",
-    "appleboy/ssh-action": "script",
-    "azure/cli": "inlineScript",
-    "azure/powershell": "inlineScript",
-    "nick-fields/retry": "command",
-    "addnab/docker-run-action": "run",
-}
+# What actions such as github-script, ssh-action and retry call the input that they run.
+_SCRIPT_INPUTS = ("script", "inlineScript", "command", "cmd", "run")
 _THEIR_CODE = re.compile(
     r"(?i)pull_request\.(head\.(sha|ref|repo)|merge_commit_sha)|\bhead_ref\b|\bpull/.*/(head|merge)"
     r"|workflow_run\.(head_(sha|branch|commit|repository)|pull_requests)|(outputs|result\))\.[\w.-]*\b(head|pr)[_.-]"
 )
+_CHECK_STEP = re.compile(r"(?i)(run .*)?(\w+ )?(tests?|lint(ers?|ing)?)")
 _FETCH = re.compile(r"\bgit\s+(fetch|checkout|switch|pull|merge|clone|reset|worktree)\b(?!-).*")
 _PR_CHECKOUT = re.compile(r"\b(gh|hub|tea) pr checkout\b")
 _VARIABLE = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}|\$\{?(\w+)")
@@ -30,6 +25,10 @@ _OWN_BRANCHES_ONLY = re.compile(
     r"full_name\s*==\s*github\.repository\b|github\.repository\s*==\s*\S+full_name|workflow_run\.event\s*==\s*'push'"
     r"|head\.repo\.fork\s*==\s*false|!\s*github\.event\.pull_request\.head\.repo\.fork|pull_request\.merged(?!\s*(!=|==\s*f))"
 )
+
+
+def steps_of(job: Node) -> list[Node]:
+    return [each for step in job["steps"].elements() for each in step["parallel"].elements() or [step]]
 
 
 def is_disabled(node: Node) -> bool:
@@ -55,7 +54,10 @@ def action_of(step: Node) -> str:
 def checks_in(step: Node, job_may_fail: bool) -> Iterator[Trait]:
     if not is_disabled(step):
         forgiven = job_may_fail or may_fail(step)
-        yield from script_traits(step["run"], forgiven)
+        yield from (found := list(script_traits(step["run"], forgiven)))
+        unrecognised = does_work(step["run"]) and all(trait.kind is Aspect.DELEGATE for trait in found)
+        if unrecognised and _CHECK_STEP.fullmatch(step["name"].text):
+            yield from named_check(step["name"].text, step["run"], forgiven)
         yield from script_traits(step["with"]["command"], forgiven)
         yield from named_check(action_of(step), step["uses"], forgiven)
         if action_of(step).startswith(LOCAL):
@@ -65,7 +67,7 @@ def checks_in(step: Node, job_may_fail: bool) -> Iterator[Trait]:
 def pasted_into(
     step: Node, env: Mapping[str, str], typed_inputs: Collection[str], source: list[str]
 ) -> Iterator[Trait]:
-    for script in (step["run"], step["with"][_SCRIPT_INPUTS.get(action_of(step), "")]):
+    for script in (step["run"], *(step["with"][name] for name in _SCRIPT_INPUTS)):
         for context, offset in expressions.pasted(script.text, env):
             is_input = (name := expressions.input_name(context)) is not None and name not in typed_inputs
             if is_input or expressions.is_untrusted(context):

@@ -37,9 +37,9 @@ def recognises(version: Version) -> bool:
     path = version.path
     if extension_of(path) not in ("yaml", "yml") or not is_production(path) or "/templates/" in f"/{path}":
         return False
-    if re.search(r"^kind:", version.text, re.MULTILINE) or "/ci/" in path:
+    if re.search(r"^kind:", version.text, re.MULTILINE) or "/ci/" in path or path.startswith(".git"):
         return False
-    return "values" in words(path) or (name_of(path) != "Chart.yaml" and chart_folder(version) is not None)
+    return "values" in words(path) or (name_of(path) != "Chart.yaml" and chart_folder(version) == folder_of(path))
 
 
 def read(version: Version) -> Iterator[Resource]:

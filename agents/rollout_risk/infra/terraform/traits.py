@@ -31,7 +31,9 @@ _PUBLIC_SWITCH = re.compile(
 )
 _PUBLIC_BLOCKS = ("block_public_acls", "block_public_policy", "ignore_public_acls", "restrict_public_buckets")
 _PUBLIC_VALUES = ("public-read", "public-read-write", "allUsers", "allAuthenticatedUsers")
-_INBOUND = re.compile(r"ingress|inbound|source_(ranges|address)|authorized_|allow(ed|list)|public_access_cidrs")
+_INBOUND = re.compile(
+    r"ingress|inbound|security_group|source_(ranges|address)|authorized_|allow(ed|list)|public_access_cidrs"
+)
 _OUTBOUND = re.compile(r"egress|outbound|destination|route|\bdeny\b|validation")
 _ADMIN = re.compile(r"(.*policy/)(AdministratorAccess|IAMFullAccess|PowerUserAccess)\"?|roles/(owner|editor)")
 _COUNTS = ("desired_count", "desired_capacity", "desired_size", "replicas", "node_count", "target_size", "max_size")
