@@ -8,6 +8,7 @@ from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, Finding, 
 from arbitration.matrix import Facts, signals_for
 from arbitration.paths import PathKind, classify
 from arbitration.policy import POLICY_PATHS, Policy
+from arbitration.risk.assessment import RISK_AGENT, RiskAssessment, assessment_in
 from arbitration.text import code
 from arbitration.verdict import Signal, Verdict, worst
 
@@ -28,6 +29,8 @@ class Decision:
     change: Change
     results: tuple[AgentResult, ...]
     unexamined: tuple[Unexamined, ...]
+    risk: RiskAssessment | None = None
+    """None if it was switched off or did not finish. It runs beside the agents, and is not among `results`."""
 
     def result_of(self, agent: str) -> AgentResult | None:
         return next((result for result in self.results if result.agent == agent), None)
@@ -49,7 +52,8 @@ def decide(
     signals = signals_for(facts)
     verdict = worst(signal.verdict for signal in signals)
     gaps = sorted(set(_all_gaps(facts)), key=lambda gap: (not gap.needed, gap))
-    return Decision(verdict, _rationale(change, signals), signals, change, ordered, tuple(gaps))
+    agents = tuple(result for result in ordered if result.agent != RISK_AGENT)
+    return Decision(verdict, _rationale(change, signals), signals, change, agents, tuple(gaps), assessment_in(ordered))
 
 
 def _roster_order(result: AgentResult) -> tuple[int, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from arbitration.findings import AgentName, AgentResult, AgentStatus, Finding, Unexamined, worst_first
 from arbitration.policy import Policy
+from arbitration.risk.assessment import LEVELS, RISK_AGENT, assessment_in
 from arbitration.rollout_level import files_of, holding, serious, widespread
 from arbitration.text import code, count, listing
 from arbitration.verdict import Signal, SignalKind, Verdict
@@ -80,6 +81,29 @@ def _policy_is_broken(facts: Facts) -> Iterator[Match]:
         yield Match("policy", "the target branch's policy is broken, so the defaults were used")
 
 
+def _score_reaches_threshold(facts: Facts) -> Iterator[Match]:
+    threshold = facts.policy.risk_assessment.score_threshold
+    if threshold is None or threshold > len(LEVELS) or not facts.policy.risk_assessment.enabled:
+        return
+    risk = assessment_in(facts.results)
+    if risk is None:
+        yield Match(RISK_AGENT, "policy sets a threshold on the risk score, which is unknown")
+    elif risk.score >= threshold:
+        yield Match(RISK_AGENT, f"the risk score is {risk.score} of 5, and policy's threshold is {threshold}")
+
+
+def _percentile_reaches_threshold(facts: Facts) -> Iterator[Match]:
+    threshold = facts.policy.risk_assessment.percentile_threshold
+    if threshold is None or not facts.policy.risk_assessment.enabled:
+        return
+    risk = assessment_in(facts.results)
+    percentile = risk.regression.percentile if risk else None
+    if percentile is None:
+        yield Match(RISK_AGENT, "policy sets a threshold on the regression percentile, which is unknown")
+    elif percentile >= threshold:
+        yield Match(RISK_AGENT, f"riskier than {percentile}% of recent changes, and policy's threshold is {threshold}")
+
+
 _ROLLOUT, _REVIEWER, _TESTS = AgentName.ROLLOUT_RISK, AgentName.AI_REVIEWER, AgentName.SELECTIVE_TEST
 
 MATRIX = (
@@ -91,6 +115,8 @@ MATRIX = (
     Row(SignalKind.UNSTABLE_TEST_PLAN, Verdict.REVIEW, _any_finding(_TESTS, _unusable_test_map, "unusable test map")),
     Row(SignalKind.AGENT_FAILURE, Verdict.REVIEW, _something_unchecked),
     Row(SignalKind.BROKEN_POLICY, Verdict.REVIEW, _policy_is_broken),
+    Row(SignalKind.RISK_SCORE, Verdict.REVIEW, _score_reaches_threshold),
+    Row(SignalKind.RISK_SCORE, Verdict.REVIEW, _percentile_reaches_threshold),
 )
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from arbitration.globs import matches_any
+from arbitration.risk.features import FEATURE_VERSION, FEATURES
+from arbitration.text import code
 from arbitration.verdict import SILENCE_KINDS, SignalKind, Verdict
 
 POLICY_PATHS = (".releaseguard.yml", ".releaseguard.yaml")
@@ -23,6 +25,13 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _split_at_commas(value: object) -> object:
+    return (
+        [entry for entry in value.replace("\n", ",").split(",") if entry.strip()] if isinstance(value, str) else value
+    )
+
+
+Coefficient = Annotated[float, Field(ge=-100, le=100, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=86_400, allow_inf_nan=False)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 FailOn = Literal["hold", "review", "never"]
@@ -85,6 +94,35 @@ class AiReviewerPolicy(AgentPolicy):
     withhold: Patterns = ()
 
 
+class CalibratedModel(Section):
+    """As `analyzer calibrate` prints it."""
+
+    version: int
+    intercept: Coefficient
+    weights: dict[str, Coefficient]
+
+    @model_validator(mode="after")
+    def _fits_this_release(self) -> Self:
+        again = "run `analyzer calibrate` again, or remove the model"
+        if self.version != FEATURE_VERSION:
+            raise ValueError(f"this release reads models of version {FEATURE_VERSION}; {again}")
+        for name in sorted(self.weights.keys() ^ FEATURES.keys(), key=lambda name: (name in FEATURES, name)):
+            raise ValueError(f"the weight {code(name)} is {'missing' if name in FEATURES else 'unknown'}; {again}")
+        return self
+
+
+class RiskAssessmentPolicy(AgentPolicy):
+    score_threshold: int | None = Field(default=None, ge=1, le=6)
+    """No score reaches 6, so that switches it off where leaving it out is not possible."""
+    percentile_threshold: int | None = Field(default=None, ge=1, le=100)
+    protected_paths: Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)] = (
+        *(".claude/", ".cursor/", ".github/", "agents/", "api-servers/", "harness/", "images/", "plugins/"),
+        *("policies/", "profiles/", "providers/", "scripts/", "skills/", ".gitattributes", ".pre-commit-config.yaml"),
+        *("AGENTS.md", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile", *POLICY_PATHS),
+    )
+    model: CalibratedModel | None = None
+
+
 class Policy(Section):
     version: int = 1
     fail_on: Annotated[FailOn, BeforeValidator(_lower)] = "never"
@@ -94,6 +132,7 @@ class Policy(Section):
     rollout_risk: RolloutRiskPolicy = RolloutRiskPolicy()
     ownership: OwnershipPolicy = OwnershipPolicy()
     ai_reviewer: AiReviewerPolicy = AiReviewerPolicy()
+    risk_assessment: RiskAssessmentPolicy = RiskAssessmentPolicy()
 
     @field_validator("version")
     @classmethod

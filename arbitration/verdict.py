@@ -30,6 +30,7 @@ class SignalKind(StrEnum):
     AGENT_FAILURE = "agent_failure"
     BROKEN_POLICY = "broken_policy"
     ARBITRATION_PANIC = "arbitration_panic"
+    RISK_SCORE = "risk_score"
 
 
 SILENCE_KINDS = frozenset({SignalKind.AGENT_FAILURE, SignalKind.BROKEN_POLICY, SignalKind.ARBITRATION_PANIC})

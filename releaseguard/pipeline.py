@@ -7,12 +7,15 @@ from typing import Self
 from agents.ai_reviewer.agent import AiReviewerAgent
 from agents.ownership.agent import OwnershipAgent
 from agents.protocol import Agent
+from agents.risk_assessment.agent import RiskAssessmentAgent
 from agents.rollout_risk.agent import RolloutRiskAgent
 from agents.selective_test.agent import SelectiveTestAgent
 from arbitration.change import Change
 from arbitration.decision import Decision, decide
 from arbitration.findings import AgentName, AgentResult, AgentStatus
 from arbitration.policy import Policy
+from arbitration.risk.issue_tier import LinkedIssue
+from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.runner.pool import Runner
 from releaseguard.settings import Environment, LoadedPolicy
 
@@ -30,10 +33,14 @@ class Pipeline:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._runner.close()
 
-    async def analyze(self, change: Change, loaded: LoadedPolicy, started: float | None = None) -> Decision:
+    async def analyze(
+        self, change: Change, loaded: LoadedPolicy, started: float | None = None, issue: LinkedIssue | None = None
+    ) -> Decision:
         """`started` is the `time.monotonic()` from which the whole analysis's limit counts; by default, now."""
         policy = self._environment.applied_to(loaded.policy)
         agents, skipped = self._roster(policy)
+        if policy.risk_assessment.enabled:
+            agents.append(RiskAssessmentAgent(diff_trees, issue))
         limits = policy.timeouts
         remaining = limits.analyze_sec - (time.monotonic() - started if started else 0)
         timeout = max(min(limits.agent_sec or remaining, remaining), 0)

@@ -25,6 +25,9 @@ POLICY_VARIABLES = {
     "SELECTIVE_TEST_MIN_CONFIDENCE": ("selective_test", "min_confidence"),
     "OWNERSHIP_LOOKBACK_DAYS": ("ownership", "lookback_days"),
     "RG_AI_MODEL": ("ai_reviewer", "model"),
+    "REVIEW_RISK_ASSESSMENT_ENABLED": ("risk_assessment", "enabled"),
+    "REVIEW_RISK_VERDICT_THRESHOLD": ("risk_assessment", "score_threshold"),
+    "REVIEW_PROTECTED_PATHS": ("risk_assessment", "protected_paths"),
     **{f"RG_AGENT_{agent.name}_ENABLED": (agent.value, "enabled") for agent in AgentName},
 }
 _CI_REPORT_PATH = "releaseguard-report.json"
@@ -45,6 +48,8 @@ class Environment:
         values = {name: value.strip() for name, value in environ.items() if value.strip()}
         if values.get("AI_PROVIDER", "anthropic").lower() != "anthropic":
             raise InputError(f"AI_PROVIDER={values['AI_PROVIDER']} is not supported. Set it to anthropic, or unset it.")
+        if "REVIEW_PROTECTED_PATHS" in environ:
+            values.setdefault("REVIEW_PROTECTED_PATHS", "")  # Here, empty means that no path is protected.
         in_ci = values.get("CI", "false").lower() not in ("false", "0")
         report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci else "").strip()
         return cls(

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from arbitration.change import Change, FileChange
 from arbitration.decision import Decision
 from arbitration.findings import AgentResult
+from arbitration.risk.assessment import RiskAssessment
 from arbitration.text import encodable
 
 SCHEMA_VERSION = "1"
@@ -22,6 +23,7 @@ def render_json(decision: Decision) -> str:
             "triggered_signals": [asdict(signal) for signal in decision.signals],
             "agents": [_agent(result) for result in decision.results],
             "unexamined": [asdict(gap) for gap in decision.unexamined],
+            **({"risk_assessment": _risk(decision.risk)} if decision.risk else {}),
         }
     )
 
@@ -64,6 +66,31 @@ def _agent(result: AgentResult) -> dict[str, object]:
         "findings": [
             {"id": f"{result.agent}-{number}", **asdict(finding)} for number, finding in enumerate(result.findings, 1)
         ],
+    }
+
+
+def _risk(risk: RiskAssessment) -> dict[str, object]:
+    weights = risk.weights
+    return {
+        "score": risk.score,
+        "level": risk.level,
+        "rationale": risk.rationale,
+        **{
+            f"tier{number}_signals": [
+                {"dimension": dimension.name, "value": dimension.value, "score": round(float(dimension.score), 2)}
+                for dimension in tier.dimensions
+            ]
+            for number, tier in enumerate(risk.tiers.values(), 1)
+        },
+        "tiers": {
+            name: {
+                "score": None if tier.score is None else round(float(tier.score), 2),
+                "weight": weights.get(name, 0),
+                "note": tier.note,
+            }
+            for name, tier in risk.tiers.items()
+        },
+        "regression": asdict(risk.regression),
     }
 
 

@@ -57,10 +57,10 @@ class History:
     def __init__(
         self, revisions: Revisions, index: Index | None = None, repository: pygit2.Repository | None = None
     ) -> None:
-        self._revisions = revisions
+        self.revisions = revisions
         self._index = index
         self._store = store_for(revisions.git_dir, index.folder if index else None)
-        self._repository = repository if repository is not None else open_repository(revisions.git_dir)
+        self.repository = repository if repository is not None else open_repository(revisions.git_dir)
         self._windows: dict[int, Window] = {}
 
     @classmethod
@@ -71,16 +71,16 @@ class History:
 
     def before(self, landing: Landing) -> "History":
         """The history of an earlier change, as it stood then."""
-        ends = replace(self._revisions, base=landing.parent, target=landing.parent, head=landing.sha, snapshot_dir=None)
-        return History(ends, self._index, self._repository)
+        ends = replace(self.revisions, base=landing.parent, target=landing.parent, head=landing.sha, snapshot_dir=None)
+        return History(ends, self._index, self.repository)
 
     def landings(self) -> Iterator[Landing]:
         """The base, then its first parents, read on demand and without a bound."""
-        if self._revisions.base is None:
+        if self.revisions.base is None:
             raise HistoryUnavailable("The repository has no commits yet.")
-        if self._repository.is_shallow:
+        if self.repository.is_shallow:
             raise HistoryUnavailable("The clone is shallow; `git fetch --unshallow` brings its history.")
-        return self._store.walk(self._repository, self._revisions.base)
+        return self._store.walk(self.repository, self.revisions.base)
 
     def outcomes(self) -> Iterator[tuple[Landing, dict[str, Outcome]]]:
         """The same, each with those of its commits (and itself) that were blamed or reverted up to the base."""
@@ -111,7 +111,7 @@ class History:
                 for path in called[name]:
                     found[path].append(commit)
             if arrived := touched.intersection(commit.arrivals):
-                renames = self._store.renames(self._repository, commit.sha)
+                renames = self._store.renames(self.repository, commit.sha)
                 for name in arrived & renames.keys():
                     called.setdefault(renames[name], []).extend(called.pop(name))
                 names = set(called)
@@ -157,13 +157,13 @@ class History:
     @cached_property
     def own_commits(self) -> list[tuple[Person, str]]:
         """The author, as written, and the message of each commit in the change, newest first and merges aside."""
-        base, head = self._revisions.base, self._revisions.head
+        base, head = self.revisions.base, self.revisions.head
         if head is None or head == base:
             return []
-        commits = [load_commit(self._repository, head)]
+        commits = [load_commit(self.repository, head)]
         if list(map(str, commits[0].parent_ids)) != [base]:
             try:
-                walker = self._repository.walk(head, SortMode.TOPOLOGICAL)
+                walker = self.repository.walk(head, SortMode.TOPOLOGICAL)
                 if base:
                     walker.hide(base)
                 commits = list(islice((c for c in walker if len(c.parent_ids) <= 1), MAX_COMMITS_PER_LANDING))
@@ -179,9 +179,9 @@ class History:
     @cached_property
     def local_user(self) -> Person | None:
         """Who would commit the working tree; None if the change is already committed."""
-        if not self._revisions.snapshot_dir:
+        if not self.revisions.snapshot_dir:
             return None
-        git_dir = self._revisions.git_dir
+        git_dir = self.revisions.git_dir
         user = Person(*(run_git(git_dir, "config", "--default=", f"user.{key}").strip() for key in Person._fields))
         return user if any(user) else None
 
@@ -204,11 +204,11 @@ class History:
 
     @cached_property
     def _base(self) -> Tree:
-        return Tree(self._repository, self._revisions.base)
+        return Tree(self.repository, self.revisions.base)
 
     @cached_property
     def _mailmap(self) -> Callable[[Person], Person]:
-        return _resolver(Tree(self._repository, self._revisions.target).text(".mailmap") or "")
+        return _resolver(Tree(self.repository, self.revisions.target).text(".mailmap") or "")
 
 
 def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:

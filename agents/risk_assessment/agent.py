@@ -1,0 +1,87 @@
+"""Assesses a change from its diff, its history and its linked issue, with whichever of them there are."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agents.evidence import Evidence
+from agents.evidence.history import History, HistoryUnavailable
+from agents.evidence.history.mining import load_commit
+from agents.evidence.history.queries import MAX_COMMITS, USUAL_DAYS
+from agents.risk_assessment.earlier import Differ, EarlierChanges
+from agents.risk_assessment.models import model_for
+from agents.risk_assessment.past import all_counts, authors_of, file_pasts, is_first_time
+from arbitration.change import Change, FileStatus
+from arbitration.findings import AgentResult
+from arbitration.risk.assessment import RISK_AGENT, RiskAssessment, Tier
+from arbitration.risk.features import Counts, diff_counts
+from arbitration.risk.history_tier import MAX_FILES, history_tier
+from arbitration.risk.issue_tier import LinkedIssue, issue_tier
+from arbitration.risk.metadata_tier import Author, metadata_tier
+from arbitration.text import count
+
+
+class Facts(NamedTuple):
+    tier: Tier
+    author: Author
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class RiskAssessmentAgent:
+    diff: Differ
+    issue: LinkedIssue | None = None
+    name: str = RISK_AGENT
+
+    async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
+        facts, recent = None, []
+        try:
+            history = History.of(evidence)
+            facts = measure(change, history)
+            earlier = EarlierChanges(history, evidence.index, self.diff)
+            earlier.note(change.files, facts.counts)
+            recent = earlier.recent()  # This looks further back, where damage costs only the percentile.
+        except HistoryUnavailable as reason:
+            facts = facts or Facts(Tier(note=str(reason)), _author_without_history(evidence), diff_counts(change.files))
+        risk = RiskAssessment(
+            metadata_tier(change.files, evidence.policy.risk_assessment.protected_paths, facts.author),
+            facts.tier,
+            issue_tier(self.issue),
+            model_for(evidence.policy).predict(facts.counts, recent),
+        )
+        return AgentResult(self.name, summary=risk.rationale, metadata={RISK_AGENT: risk})
+
+    def warm(self, evidence: Evidence, progress: Callable[[int, int], None]) -> None:
+        """Count the recent changes that a percentile needs. Raises `HistoryUnavailable`."""
+        history = History.of(evidence)
+        progress(0, 1)
+        EarlierChanges(history, evidence.index, self.diff).recent()
+        progress(1, 1)
+
+
+def measure(change: Change, history: History) -> Facts:
+    days = history.window(USUAL_DAYS).days
+    people = set(map(history.identify, authors_of(history)))
+    head = load_commit(history.repository, str(history.revisions.head))
+    return Facts(
+        history_tier(file_pasts(history, change.files), _bounds(change, days)) if change.files else Tier(),
+        Author(all(person.is_bot for person in people), is_first_time(history, people)) if people else Author(),
+        all_counts(history, change.files, committed=str(head.tree_id) == history.revisions.head_tree),
+    )
+
+
+def _author_without_history(evidence: Evidence) -> Author:
+    with suppress(HistoryUnavailable):
+        if people := authors_of(History.of(evidence)):
+            return Author(is_bot=all(person.is_bot for person in people))
+    return Author()
+
+
+def _bounds(change: Change, days: int) -> str:
+    bounds = []
+    if sum(file.status is not FileStatus.ADDED for file in change.files) > MAX_FILES:
+        bounds.append(f"It covers the {MAX_FILES} most changed files.")
+    if days < USUAL_DAYS:
+        bounds.append(f"It goes back {count(days, 'day')}, as far as {MAX_COMMITS:,} commits reach.")
+    return " ".join(bounds)

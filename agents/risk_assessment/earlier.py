@@ -1,0 +1,120 @@
+"""The counts of changes that have already landed, which place a new change among them and feed `calibrate`."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import pygit2
+
+from agents.evidence.history import History, Landing
+from agents.evidence.history.mining import load_commit
+from agents.evidence.index import Cache, Index
+from agents.risk_assessment.past import all_counts
+from arbitration.change import Content, FileChange
+from arbitration.risk.features import FEATURE_VERSION, Counts
+
+Differ = Callable[[pygit2.Repository, pygit2.Tree, pygit2.Tree], Sequence[FileChange]]
+"""Passed in, so that earlier changes are read by the same code as the one being judged."""
+
+RECENT_CHANGES = 100
+_MAX_FILES = 200
+"""A larger change is an import or a sweep: slow to read, and unlike what is usually proposed."""
+_MAX_RECENT_FILES = 3000
+_MAX_REMEMBERED = 1000
+_CACHE = Cache("risk", FEATURE_VERSION, "CREATE TABLE IF NOT EXISTS counts (sha TEXT PRIMARY KEY, record TEXT);")
+_SAVE_EVERY = 25
+
+
+class EarlierChanges:
+    def __init__(self, history: History, index: Index, diff: Differ) -> None:
+        self._history = history
+        self._repository = history.repository
+        self._index = index
+        self._diff = diff
+        self._remembered = _memory_for(history.revisions.git_dir, index.folder)
+
+    def recent(self) -> list[Counts]:
+        """None at all if the clone lacks the contents of some: those that it has would be no fair sample."""
+        landings = list(self._recent_landings())
+        found = self.counts_of(landings, until_unreadable=True)
+        return list(found.values()) if len(found) == len(landings) else []
+
+    def counts_of(self, landings: Sequence[Landing], *, until_unreadable: bool = False) -> dict[str, Counts]:
+        """By id, in the order given, leaving out those whose contents the clone lacks."""
+        found = {step.sha: self._remembered[step.sha] for step in landings if step.sha in self._remembered}
+        if wanted := [step for step in landings if step.sha not in found]:
+            found |= self._index.use(_CACHE, lambda db: self._load(db, wanted, until_unreadable))
+            self._remember(found)
+        return {step.sha: found[step.sha] for step in landings if step.sha in found}
+
+    def note(self, files: Sequence[FileChange], counts: Counts) -> None:
+        """Remember the change being judged, if it is a commit on its first parent: a backtest needs it next."""
+        ends = self._history.revisions
+        if ends.head and not ends.snapshot_dir and _is_whole(files):
+            parents = load_commit(self._repository, ends.head).parent_ids
+            if parents and str(parents[0]) == ends.base:
+                self._remember({ends.head: counts})
+
+    def files_of(self, landing: Landing) -> Sequence[FileChange] | None:
+        commit = load_commit(self._repository, landing.sha)
+        try:
+            files = self._diff(self._repository, commit.parents[0].tree, commit.tree)
+        except (KeyError, pygit2.GitError):
+            return None
+        return files if _is_whole(files) else None
+
+    def _remember(self, counts: dict[str, Counts]) -> None:
+        self._remembered.update(counts)
+        while len(self._remembered) > _MAX_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+
+    def _recent_landings(self) -> Iterator[Landing]:
+        room = _MAX_RECENT_FILES
+        for landing in islice(self._history.landings(), RECENT_CHANGES):
+            if size := ordinary_size(landing):
+                if (room := room - size) < 0:
+                    return
+                yield landing
+
+    def _load(self, db: sqlite3.Connection, landings: Sequence[Landing], until_unreadable: bool) -> dict[str, Counts]:
+        found: dict[str, Counts] = {}
+        unsaved: list[tuple[str, str]] = []
+        for landing in landings:
+            if row := db.execute("SELECT record FROM counts WHERE sha = ?", (landing.sha,)).fetchone():
+                found[landing.sha] = json.loads(row[0])
+            elif (files := self.files_of(landing)) is not None:
+                found[landing.sha] = all_counts(self._history.before(landing), files)
+                unsaved.append((landing.sha, json.dumps(found[landing.sha])))
+                if len(unsaved) == _SAVE_EVERY:
+                    _save(db, unsaved)
+            elif until_unreadable:
+                break
+        _save(db, unsaved)
+        return found
+
+
+def ordinary_size(landing: Landing) -> int:
+    """How many files it touched; 0 for a root commit, an empty change or a sweep."""
+    commits = landing.commits
+    size = len(commits[0].paths if len(commits) == 1 else {path for commit in commits for path in commit.paths})
+    return size if landing.parent and size <= _MAX_FILES else 0
+
+
+def _is_whole(files: Sequence[FileChange]) -> bool:
+    return all(file.content not in (Content.MISSING, Content.CUT_OFF) for file in files)
+
+
+def _save(db: sqlite3.Connection, rows: list[tuple[str, str]]) -> None:
+    """In one short transaction, so that other processes are not kept waiting while diffs are read."""
+    if rows:
+        db.executemany("INSERT OR IGNORE INTO counts VALUES (?, ?)", rows)
+        db.commit()
+        rows.clear()
+
+
+@lru_cache(maxsize=2)
+def _memory_for(git_dir: str, folder: Path | None) -> dict[str, Counts]:
+    return {}

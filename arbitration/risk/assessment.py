@@ -1,0 +1,122 @@
+"""The risk assessment, and the formula that makes one score of three tiers."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from arbitration.findings import AgentResult
+from arbitration.text import listing
+
+RISK_AGENT = "risk_assessment"
+LEVELS = ("low", "moderate", "elevated", "high", "critical")
+
+_WEIGHTS = {"metadata": 50, "history": 30, "issue": 20}
+_SCORE_WHEN_NOTHING_IS_KNOWN = 3
+_NOTABLE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Dimension:
+    name: str
+    value: str
+    score: Fraction | int
+    """From 1 to 5; a fraction where it is the mean over several files."""
+    phrase: str
+    """The same fact, to stand in a sentence."""
+    group: str = ""
+    """Dimensions of one group count once, at their highest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tier:
+    dimensions: tuple[Dimension, ...] = ()
+    note: str = ""
+    """Why there are no dimensions, or what bounded them, in sentences."""
+
+    @property
+    def counted(self) -> list[Dimension]:
+        highest: dict[str, Dimension] = {}
+        for dimension in self.dimensions:
+            group = dimension.group or dimension.name
+            highest[group] = max(highest.get(group, dimension), dimension, key=lambda each: each.score)
+        return list(highest.values())
+
+    @property
+    def score(self) -> Fraction | None:
+        scores = [dimension.score for dimension in self.counted]
+        return Fraction(sum(scores), len(scores)) if scores else None
+
+
+@dataclass(frozen=True, slots=True)
+class Regression:
+    probability: float
+    """That a later commit will name this change as the cause of a bug."""
+    factors: tuple[str, ...]
+    percentile: int | None
+    """The share of the repository's recent changes with a lower probability; None if too few are known."""
+    compared_with: int
+    calibrated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RiskAssessment:
+    metadata: Tier
+    history: Tier
+    issue: Tier
+    regression: Regression
+
+    @property
+    def tiers(self) -> dict[str, Tier]:
+        return {"metadata": self.metadata, "history": self.history, "issue": self.issue}
+
+    @property
+    def weights(self) -> dict[str, int]:
+        return weights_of(self.tiers)
+
+    @property
+    def score(self) -> int:
+        return combined_score(self.tiers)
+
+    @property
+    def level(self) -> str:
+        return LEVELS[self.score - 1]
+
+    @property
+    def rationale(self) -> str:
+        """An average hides one bad signal among many good ones, so the worst are named whatever the score."""
+        notable = [each for tier in self.tiers.values() for each in tier.counted if each.score >= _NOTABLE]
+        worst = [dimension.phrase for dimension in sorted(notable, key=lambda dimension: -dimension.score)[:3]]
+        reasons = f"Raised most by {listing(worst)}." if worst else "No signal stands out."
+        return f"{self.level.capitalize()} risk ({self.score}/5). {reasons}"
+
+
+def weights_of(tiers: Mapping[str, Tier]) -> dict[str, int]:
+    """In percent. A missing tier's share goes to the others in proportion."""
+    known = {name: _WEIGHTS[name] for name, tier in tiers.items() if tier.dimensions}
+    return {name: round(100 * weight / sum(known.values())) for name, weight in known.items()}
+
+
+def combined_score(tiers: Mapping[str, Tier]) -> int:
+    """The weighted mean, with halves rounded up."""
+    if not (weights := weights_of(tiers)):
+        return _SCORE_WHEN_NOTHING_IS_KNOWN
+    mean = sum(Fraction(weight, 100) * (tiers[name].score or 0) for name, weight in weights.items())
+    return math.floor(mean + Fraction(1, 2))
+
+
+def assessment_in(results: Iterable[AgentResult]) -> RiskAssessment | None:
+    """None if it was switched off or did not finish."""
+    found = next((result.metadata.get(RISK_AGENT) for result in results if result.agent == RISK_AGENT), None)
+    return found if isinstance(found, RiskAssessment) else None
+
+
+def band(value: float, *limits: float) -> int:
+    """1 up to and including the first limit, 2 up to the second, and so on."""
+    return bisect_left(limits, value) + 1
+
+
+def stepped(number: int, scores: Sequence[int]) -> int:
+    """The score for a count of 0, 1, 2 and so on; the last stands for any more."""
+    return scores[min(number, len(scores) - 1)]

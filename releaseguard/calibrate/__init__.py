@@ -1,0 +1,1 @@
+"""Refitting the regression model to one repository."""

@@ -1,0 +1,74 @@
+"""`analyzer calibrate`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from releaseguard.cli.change_options import config_option
+from releaseguard.errors import InputError
+
+
+@click.command()
+@click.option("--repo", type=Path, default=Path(), metavar="DIR", help="The repository.  [default: the current one]")
+@click.option("--base", metavar="REV", help="The branch to learn from.  [default: the default branch]")
+@click.option("--last", type=click.IntRange(1), default=3000, metavar="N", help="How many changes.  [default: 3000]")
+@click.option("--dataset", type=Path, metavar="DIR", help="Replay cases, whose labels are learnt from too.")
+@config_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="The report's format.",
+)
+def calibrate(
+    repo: Path, base: str | None, last: int, dataset: Path | None, config: Path | None, output_format: str
+) -> None:
+    """Refit the regression model to this repository's own past.
+
+    It learns from earlier changes that were later blamed or reverted. If the result beats the current model on
+    later changes, it prints the lines to add to the policy. It changes no file.
+
+    \b
+    Examples:
+      analyzer calibrate
+      analyzer calibrate --last 8000 --dataset .replay
+    """
+    from rich.progress import track
+
+    from agents.evidence import Evidence
+    from agents.evidence.history import HistoryUnavailable
+    from agents.risk_assessment.models import model_for
+    from releaseguard.calibrate.examples import past_changes, with_cases
+    from releaseguard.calibrate.report import calibration_json, calibration_text
+    from releaseguard.calibrate.trial import run_trial
+    from releaseguard.changes.git import git_change
+    from releaseguard.changes.revisions import default_branches, find_repository, resolve
+    from releaseguard.render.terminal import make_console
+    from releaseguard.replay.dataset import read_dataset
+    from releaseguard.settings import Environment, policy_from_file, policy_from_target
+
+    environment = Environment.read(os.environ)
+    cases = read_dataset(dataset) if dataset else []
+    repository = find_repository(repo)
+    tip = str(resolve(repository, base or default_branches(repository)[0].name, "--base").id)
+    log = make_console(stderr=True)
+
+    def progress(steps: range) -> Iterable[int]:
+        return track(steps, "Reading past changes", console=log, transient=True) if log.is_terminal else steps
+
+    with git_change(repo, tip, tip) as change:
+        loaded = policy_from_file(config) if config else policy_from_target(change)
+        if loaded.problem:
+            click.echo("The branch's policy is broken, so the shipped model counts as the current one.", err=True)
+        try:
+            past = past_changes(Evidence(change, loaded.policy, environment.index_folder), last, progress)
+        except HistoryUnavailable as reason:
+            raise InputError(f"Calibrating needs history. {reason}") from None
+    dated, undated, used = with_cases(past.changes, cases)
+    trial = run_trial(model_for(loaded.policy), dated, undated)
+    render = calibration_json if output_format == "json" else calibration_text
+    click.echo(render(trial, used, past.unreadable).rstrip("\n"))

@@ -1,0 +1,138 @@
+import json
+
+import pytest
+
+from agents.evidence.history import store
+from agents.risk_assessment import earlier
+from agents.risk_assessment.agent import RiskAssessmentAgent
+from agents.risk_assessment.models import SHIPPED_PATH
+from arbitration.risk.assessment import assessment_in
+from arbitration.risk.features import FEATURE_VERSION, FEATURES
+from arbitration.risk.issue_tier import LinkedIssue
+from releaseguard.changes.git import git_change
+from releaseguard.changes.tree_diff import diff_trees
+from tests.support.analysis import on_patch, run_agent
+from tests.support.command import analyzer, assert_input_error, report
+from tests.support.long_history import code_lines, import_commits
+from tests.support.repo import Repo
+
+AGENT = RiskAssessmentAgent(diff_trees)
+
+
+def assess(repo, base="main", head="HEAD", agent=AGENT):
+    with git_change(repo.path, base, head) as change:
+        return assessment_in([run_agent(agent, change)])
+
+
+def forget():
+    store.store_for.cache_clear()
+    earlier._memory_for.cache_clear()
+
+
+def values(tier):
+    return {dimension.name: dimension.value for dimension in tier.dimensions}
+
+
+@pytest.fixture
+def grown(repo):
+    import_commits(repo, [({f"m{n % 5}.py": code_lines(n % 7 + 1, f"v{n}")}, f"Step {n}") for n in range(40)])
+    repo.git("checkout", "-q", "-b", "feature")
+    return repo
+
+
+def test_the_shipped_model_covers_the_features():
+    shipped = json.loads(SHIPPED_PATH.read_text())
+    assert shipped["version"] == FEATURE_VERSION
+    assert list(shipped["weights"]) == list(shipped["typical"]) == list(FEATURES)
+
+
+def test_history_signals_come_from_the_files_past(repo):
+    subjects = ["Start", "Fix a crash", "Temporary workaround", 'Revert "Temporary"']
+    for number, subject in enumerate(subjects):
+        files = dict.fromkeys(["a.py", "partner.py"], f"x = {number}")
+        repo.commit(files, subject, f"P{number % 2} <p{number % 2}@x.invalid>", f"2024-0{number + 1}-15T00:00:00Z")
+    repo.commit({"other.py": ""}, date="2024-04-25T00:00:00Z", author="P0 <p0@x.invalid>")
+    repo.git("checkout", "-q", "-b", "feature")
+    repo.commit({"a.py": "x = 9", "new.py": "y = 1"}, "Fix a crash in the hack")
+    risk = assess(repo, agent=RiskAssessmentAgent(diff_trees, LinkedIssue(open_threads=3)))
+    assert values(risk.history) == {
+        "COMMITS_30D": "1",
+        "AUTHORS_90D": "2",
+        "DAYS_UNTOUCHED": "10",
+        "FIX_COMMITS_90D": "2",
+        "ABSENT_PARTNERS_90D": "1",
+        "REVERTS_365D": "1",
+        "WORKAROUND_COMMITS_90D": "2",
+    }
+    assert values(risk.metadata)["AUTHOR_IS_FIRST_TIME"] == "true"
+    assert risk.weights == {"metadata": 50, "history": 30, "issue": 20}
+    assert risk.regression.percentile is None
+
+
+def test_a_large_change_stands_above_recent_ones_and_a_docs_change_below(grown):
+    grown.commit({"README.md": "Words.\n" * 500})
+    docs = assess(grown).regression
+    grown.commit({"m1.py": code_lines(300)})
+    large = assess(grown).regression
+    assert (docs.percentile, large.percentile, large.compared_with) == (0, 100, 39)
+    assert 0 < docs.probability < large.probability < 1
+    assert any("300" in factor for factor in large.factors)
+
+
+def test_neither_the_cache_nor_the_future_changes_an_assessment(grown, tmp_path):
+    grown.commit({"m1.py": "x = 1"}, f"Repair\n\nFixes: {grown.sha('main~3')}")
+    in_order = [assess(grown, f"main~{n + 1}", f"main~{n}") for n in (4, 3, 0, 2)][-1]
+    forget()
+    from_disk = assess(grown, "main~3", "main~2")
+    grown.git("branch", "then", "main~2")
+    grown.git("clone", "-q", "--single-branch", "-b", "then", f"file://{grown.path}", tmp_path / "then")
+    assert in_order == from_disk == assess(Repo(tmp_path / "then"), "HEAD~1")
+
+
+def test_uncommitted_work_is_not_excused_by_an_earlier_message(grown):
+    grown.commit({"m1.py": code_lines(30)}, "Fix a typo")
+    committed = assess(grown)
+    assert assess(grown, head=None) == committed
+    grown.write({"notes.md": "x"})
+    assert assess(grown, head=None).regression.probability > committed.regression.probability
+
+
+def test_without_history_the_tier_is_dropped_and_the_reason_given(grown, tmp_path):
+    grown.git("clone", "-q", "--depth=1", "-b", "main", f"file://{grown.path}", tmp_path / "shallow")
+    shallow = Repo(tmp_path / "shallow")
+    for each in (grown, shallow):
+        each.commit({"m1.py": "x = 1\n"}, author="renovate[bot] <r@x.invalid>")
+    cut, patch = assess(shallow, "HEAD~1"), assessment_in([on_patch(AGENT, grown)])
+    assert cut.weights == patch.weights == {"metadata": 100}
+    assert "shallow" in cut.history.note and "patch" in patch.history.note
+    assert values(cut.metadata)["AUTHOR_IS_BOT"] == "true" and "AUTHOR_IS_BOT" not in values(patch.metadata)
+    assert cut.regression == patch.regression and cut.regression.percentile is None
+
+
+def test_a_clone_without_old_contents_keeps_the_tier_and_loses_the_percentile(grown, tmp_path):
+    grown.git("config", "uploadpack.allowFilter", "true")
+    grown.git("clone", "-q", "--filter=blob:none", f"file://{grown.path}", tmp_path / "partial")
+    partial = Repo(tmp_path / "partial")
+    partial.commit({"m1.py": "x = 1\n"})
+    risk = assess(partial, "HEAD~1")
+    assert risk.history.dimensions and risk.regression.percentile is None
+
+
+def test_the_report_and_its_switches(grown):
+    grown.commit({"scripts/run.py": code_lines(150)})
+    found = report(cwd=grown.path)
+    risk = found["risk_assessment"]
+    assert (found["decision"], len(found["agents"])) == ("PROCEED", 4)
+    assert (risk["score"], risk["level"], risk["tier3_signals"]) == (2, "moderate", [])
+    assert {"dimension": "PROTECTED_PATH_COUNT", "value": "1", "score": 3} in risk["tier1_signals"]
+    assert risk["regression"]["percentile"] == 100
+
+    gated = report(cwd=grown.path, env={"REVIEW_PROTECTED_PATHS": "", "REVIEW_RISK_VERDICT_THRESHOLD": "2"})
+    assert {"dimension": "PROTECTED_PATH_COUNT", "value": "0", "score": 1} in gated["risk_assessment"]["tier1_signals"]
+    assert (gated["decision"], [signal["kind"] for signal in gated["triggered_signals"]]) == ("REVIEW", ["risk_score"])
+    assert "risk_assessment" not in report(cwd=grown.path, env={"REVIEW_RISK_ASSESSMENT_ENABLED": "false"})
+    bad = analyzer("analyze", cwd=grown.path, env={"REVIEW_RISK_ASSESSMENT_ENABLED": "maybe"})
+    assert_input_error(bad, "REVIEW_RISK_ASSESSMENT_ENABLED")
+
+    markdown = analyzer("analyze", "--format", "markdown", cwd=grown.path).stdout
+    assert "Low risk is not safe" in markdown and "`scripts/run.py`" in markdown
