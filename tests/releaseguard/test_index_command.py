@@ -1,4 +1,7 @@
-from tests.support.command import analyzer, assert_input_error
+import re
+import subprocess
+
+from tests.support.command import ANALYZER, analyzer, assert_input_error
 
 FILES = {f"m{number}.py": f"x = {number}" for number in range(250)} | {"a.ts": "", "b.js": "", "c.go": "package c"}
 
@@ -27,3 +30,18 @@ def test_bad_input(repo):
     assert_input_error(analyzer("index", cwd=repo.path), "no commit")
     repo.commit({"file": ""})
     assert_input_error(analyzer("index", cwd=repo.path, env={"RG_INDEX": "file/index"}), "RG_INDEX")
+
+
+def test_concurrent_runs_finish_what_a_killed_run_began(repo):
+    repo.commit({f"m{number}.py": f"x = {number}\n" * 100 for number in range(600)})
+
+    def start():
+        return subprocess.Popen([ANALYZER, "index"], cwd=repo.path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+    with start() as killed:
+        assert b"200 of 600" in killed.stderr.readline()
+        killed.kill()
+    for run in [start(), start()]:
+        log = run.communicate()[1].decode()
+        assert run.returncode == 0 and not re.search("600 added|corrupt|Cannot", log), log
+    assert "Python imports: nothing new" in analyzer("index", cwd=repo.path).stderr

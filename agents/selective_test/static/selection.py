@@ -8,7 +8,7 @@ from agents.evidence import Evidence
 from agents.selective_test.naming import NamedTests, is_runnable_test
 from agents.selective_test.static.facts import collector_paused
 from agents.selective_test.static.go import GO
-from agents.selective_test.static.graph import Chain, Sources
+from agents.selective_test.static.graph import Chain, Sources, folders_above
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from arbitration.change import Change, Content, FileStatus
@@ -72,7 +72,8 @@ def _by_graph(change: Change, sources: Sources) -> StaticSelection:
     links = {file.path for file in change.files if file.content in (Content.SYMLINK, Content.SUBMODULE)}
     causes: dict[str, list[str]] = {}
     for path in sorted(sources.changed):
-        if cause := _UNKNOWN if path in links else _why_unbounded(path, path in parsed, path in bounded):
+        is_opaque = path in links or _is_package_data(path, sources)
+        if cause := _why_unbounded(path, path in parsed, path in bounded) or (_UNKNOWN if is_opaque else None):
             causes.setdefault(cause, []).append(path)
     if sources.unread:
         causes[_UNREAD] = sorted(set(sources.unread))
@@ -128,6 +129,13 @@ def _why_unbounded(path: str, parsed: bool, bounded: bool) -> str | None:
     if not is_code(path):
         return _UNKNOWN
     return _UNREACHED if parsed else _NO_PARSER
+
+
+def _is_package_data(path: str, sources: Sources) -> bool:
+    """Text that ships inside a Python package, such as a prompt or a template, only looks like documentation."""
+    if not _is_prose(path) or name_of(path).partition(".")[0].isupper():
+        return False
+    return any(f"{folder}/__init__.py" in sources.present for folder in folders_above(path))
 
 
 def _is_prose(path: str) -> bool:

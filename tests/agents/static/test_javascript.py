@@ -26,6 +26,7 @@ APP = {
         "const real = await vi.importActual<object>('./lib/tax')",
         "import(`./lib/${name}.js`)",
         "require('./lib/' + name)",
+        "const path = './lib/tax'; Sandbox.require(path)",
         "import.meta.glob(['./**/t*.{ts,js}'])",
         "new Worker(new URL('./lib/tax.ts', import.meta.url))",
         "import { rate } from '@/lib/tax'",
@@ -38,7 +39,13 @@ def test_ways_to_import(repo, source):
 
 
 @pytest.mark.parametrize(
-    "source", ["// require('./lib/tax')", "const a = \"import('./lib/tax')\"", "import type { A } from './lib/tax'"]
+    "source",
+    [
+        "new URL(`./${folder}`, here)",
+        "// require('./lib/tax')",
+        "const a = \"import('./lib/tax')\"",
+        "import type { A } from './lib/tax'",
+    ],
 )
 def test_what_does_not_run_is_no_import(repo, source):
     assert needed(repo, APP | {TEST: "import './lib/tax'", OTHER: source}, TAX) == [TEST]

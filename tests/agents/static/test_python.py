@@ -66,6 +66,9 @@ def test_ways_to_import(repo, source):
             "src/shop/tax.py",
             [TEST],
         ),
+        ({"pytest.ini": "[pytest]\naddopts = --doctest-modules", "a.py": "'>>> 1'"}, "a.py", ["a.py"]),
+        ({"conf.py": "INSTALLED_APPS = ['shop']", "src/shop/models.py": ""}, "src/shop/models.py", [OTHER]),
+        ({"conf.py": "INSTALLED_APPS = ['x']\nROOT_URLCONF = 'shop.cart'"}, "src/shop/tax.py", [OTHER]),
         ({"tests/fixtures/test_db.py": "import shop.tax"}, "src/shop/tax.py", ["tests/fixtures/test_db.py"]),
     ],
 )

@@ -44,6 +44,7 @@ def test_only_a_touched_language_is_parsed_and_only_parsed_languages_are_skippab
         ({"app/plugin.py": "x"}, [], "No test imports `app/plugin.py`"),
         ({"app/plugin.py": None}, [], "No test imports `app/plugin.py`"),
         ({"app/rates.csv": "x", "app/tax.py": "x"}, [BUY], "could depend on `app/rates.csv`"),
+        ({"app/__init__.py": "", "app/prompts/ask.md": "x"}, [BUY], "could depend on `app/prompts/ask.md`"),
         ({"tests/requirements.txt": "x"}, [], "dependencies in `tests/requirements.txt`"),
         ({"web/vitest.config.mts": "x"}, ["web/a.test.js"], "settings in `web/vitest.config.mts`"),
     ],

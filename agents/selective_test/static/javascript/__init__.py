@@ -45,6 +45,8 @@ def _graph(sources: Sources) -> Graph:
     for path, found in facts.items():
         for name in found["imports"]:
             graph.link(path, resolver.resolve(name, path))
+        if path in graph.tests or classify(path) is PathKind.TEST:
+            graph.link(path, resolver.files_at(join(folder_of(path), name) for name in found["mentions"]))
         for pattern in found["globs"]:
             graph.link(path, resolver.glob(pattern, path))
     for path in sources.paths:

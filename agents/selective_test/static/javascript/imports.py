@@ -1,15 +1,15 @@
 """What one JavaScript or TypeScript file imports, and what it says if it is a test runner's config."""
 
 import re
-from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, TypedDict
 
 from agents.selective_test.static.facts import FactKind
+from agents.selective_test.static.javascript.syntax import parser_for, pattern_of, strings_in, text_of
 from arbitration.text import decode
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 SETUP_KEYS = (
     *("setupFiles", "setupFilesAfterEnv", "globalSetup", "globalTeardown", "snapshotSerializers", "testEnvironment"),
@@ -28,6 +28,7 @@ _LOADER = re.compile(
     rf"import|require|proxyquire|rewire|URL|(require|import\.meta)\.resolve|(jest|vi)\s*\.({_MOCKERS}|unstable_mockModule)"
 )
 _KEY = re.compile(rf"""({"|".join((*SETUP_KEYS, *ALIAS_KEYS))})['"]?\s*:""".encode())
+_RELATIVE_STRING = re.compile(rb"""['"`]/?\.\.?/[^'"`\n]++['"`]""")
 _SUITE = re.compile(r"^(?:describe|it|test|suite|context)(?:\.\w+)*\(\s*['\"`]", re.MULTILINE)
 _ANY_IMPORT = re.compile(r"""(?:from|import|require)\s*+\(?\s*+['"]([^'"\n]+)['"]""")
 
@@ -36,6 +37,8 @@ class ScriptFacts(TypedDict):
     imports: list[str]
     type_imports: list[str]
     """Erased before anything runs."""
+    mentions: list[str]
+    """Other strings that are relative paths, as in `const path = "../a"; await import(path)`."""
     globs: list[str]
     """Computed imports, with `*` for each unknown part."""
     setup: list[str]
@@ -50,9 +53,15 @@ def _extract(grammar: str, data: bytes) -> ScriptFacts:
     if grammar == "component":
         text = "\n".join(_SCRIPT_BLOCK.findall(text))
     source = text.encode()
-    root = _parser(grammar).parse(source).root_node
+    root = parser_for(grammar).parse(source).root_node
     facts = ScriptFacts(
-        imports=[], type_imports=[], globs=[], setup=[], aliases=[], declares_tests=_SUITE.search(text) is not None
+        imports=[],
+        type_imports=[],
+        mentions=[],
+        globs=[],
+        setup=[],
+        aliases=[],
+        declares_tests=_SUITE.search(text) is not None,
     )
     for statement in root.named_children:
         _read_statement(statement, facts)
@@ -66,6 +75,12 @@ def _extract(grammar: str, data: bytes) -> ScriptFacts:
     if root.has_error:  # Flow, or syntax newer than the grammar: an import may lie inside the part that was skipped.
         facts["imports"] += set(_ANY_IMPORT.findall(text)) - set(facts["type_imports"])
     facts["imports"] = sorted(set(facts["imports"]))
+    named = {*facts["imports"], *facts["type_imports"]}
+    for match in _RELATIVE_STRING.finditer(source):
+        if (path := match[0][1:-1].decode().lstrip("/")) not in named:
+            string = root.descendant_for_byte_range(*match.span())
+            if string and string.byte_range == match.span():
+                facts["mentions"].append(path)
     return facts
 
 
@@ -75,7 +90,7 @@ def _read_statement(statement: "Node", facts: ScriptFacts) -> None:
     clause = next((child for child in statement.named_children if child.type == "import_require_clause"), statement)
     if source := clause.child_by_field_name("source"):
         only_types = any(child.type == "type" for child in statement.children)
-        facts["type_imports" if only_types else "imports"].append(_pattern(source))
+        facts["type_imports" if only_types else "imports"].append(pattern_of(source))
 
 
 def _read_call(arguments: "Node", facts: ScriptFacts) -> None:
@@ -83,77 +98,38 @@ def _read_call(arguments: "Node", facts: ScriptFacts) -> None:
     first = next((child for child in arguments.named_children if child.type != "comment"), None)
     if arguments.type != "arguments" or call is None or first is None:
         return
-    callee = _text(call.child_by_field_name("function") or call.child_by_field_name("constructor"))
+    callee = text_of(call.child_by_field_name("function") or call.child_by_field_name("constructor"))
     if callee == "import.meta.glob":
-        facts["globs"] += _strings(first)
+        facts["globs"] += strings_in(first)
     elif callee == "require.context":
-        facts["globs"] += [f"{folder}/*" for folder in _strings(first)]
+        facts["globs"] += [f"{folder}/*" for folder in strings_in(first)]
     elif _LOADER.fullmatch(callee.removeprefix("await ")):
-        name = _pattern(first)
-        if name.strip("*") and (callee != "URL" or name.startswith(".")):
+        name = pattern_of(first)
+        # A computed URL is mostly a folder to list, not a module to load.
+        if name.strip("*") and (callee != "URL" or (name.startswith(".") and "*" not in name)):
             facts["globs" if "*" in name else "imports"].append(name)
 
 
 def _read_setting(pair: "Node", facts: ScriptFacts) -> None:
-    key, value = _text(pair.child_by_field_name("key")).strip("'\""), pair.child_by_field_name("value")
+    key, value = text_of(pair.child_by_field_name("key")).strip("'\""), pair.child_by_field_name("value")
     if value is None:
         return
     if key in SETUP_KEYS and value.type not in ("arrow_function", "function_expression"):
-        facts["setup"] += _strings(value)
+        facts["setup"] += strings_in(value)
     elif key in ALIAS_KEYS:
         for entry in value.named_children:
             # Either `name: replacement` or `{find: name, replacement: ...}`.
             first = entry.named_children[0] if entry.named_children else None
             name = first.child_by_field_name("value") if first and entry.type == "object" else first
-            if name and (strings := [*_strings(entry)][name.type == "string" :]):
+            if name and (strings := [*strings_in(entry)][name.type == "string" :]):
                 written = (
-                    _text(name.child_by_field_name("pattern")) if name.type == "regex" else _text(name).strip("'\"")
+                    text_of(name.child_by_field_name("pattern")) if name.type == "regex" else text_of(name).strip("'\"")
                 )
                 facts["aliases"].append([written.replace("\\\\", "\\"), "/".join(strings)])
 
 
-def _pattern(node: "Node", depth: int = 0) -> str:
-    """A string's value, with `*` for whatever is computed."""
-    if node.type in ("string", "template_string"):
-        return "".join("*" if part.type == "template_substitution" else _text(part) for part in node.named_children)
-    if depth > 20:
-        return "*"
-    if node.type == "binary_expression" and _text(node.child_by_field_name("operator")) == "+":
-        return "".join(_pattern(side, depth + 1) for side in node.named_children)
-    if node.type == "identifier" and _text(node) == "__dirname":
-        return "."
-    arguments = node.child_by_field_name("arguments")
-    if arguments and _text(node.child_by_field_name("function")).lower() in ("path.join", "path.resolve"):
-        return "/".join(_pattern(part, depth + 1) for part in arguments.named_children)
-    return "*"
-
-
-def _strings(node: "Node") -> Iterator[str]:
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        if node.type in ("string", "template_string"):
-            yield _pattern(node).removeprefix("*/") if node.type == "template_string" else _pattern(node)
-        else:
-            pending += reversed(node.named_children)
-
-
-def _text(node: "Node | None") -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
-
-
-@cache
-def _parser(grammar: str) -> "Parser":
-    import tree_sitter
-    import tree_sitter_javascript
-    import tree_sitter_typescript
-
-    load = {"javascript": tree_sitter_javascript.language, "tsx": tree_sitter_typescript.language_tsx}
-    return tree_sitter.Parser(tree_sitter.Language(load.get(grammar, tree_sitter_typescript.language_typescript)()))
-
-
 SCRIPT_FACTS = {
-    extensions: FactKind(f"{grammar}-imports", 1, partial(_extract, grammar))
+    extensions: FactKind(f"{grammar}-imports", 2, partial(_extract, grammar))
     for grammar, extensions in (
         ("javascript", (".js", ".jsx", ".mjs", ".cjs")),
         ("typescript", (".ts", ".mts", ".cts")),

@@ -1,6 +1,6 @@
 """The import graph of Python, as pytest would load it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from agents.selective_test.naming import is_runnable_test
 from agents.selective_test.static.graph import Graph, Language, Node, Sources, folders_above
@@ -10,6 +10,7 @@ from agents.selective_test.static.python.settings import Settings, read_settings
 from arbitration.paths import PathKind, classify, folder_of, name_of
 
 _COMMANDS = ("commands", "")
+_DJANGO_PARTS = ("apps", "models", "admin", "migrations", "management", "templatetags")
 
 
 def _is_python(path: str) -> bool:
@@ -28,8 +29,9 @@ def _graph(sources: Sources) -> Graph:
     facts = _parse(sources)
     modules = Modules(filter(_is_python, sources.paths))
     settings = read_settings(sources)
-    patterned = [each for each in settings if each.test_patterns]
-    graph = Graph({path for path in facts if _is_test(path) or _is_collected(path, patterned)})
+    graph = Graph(set(filter(_is_test, facts)))
+    for each in (each for each in settings if each.test_patterns or each.runs_doctests):
+        graph.tests.update(path for path, found in facts.items() if each.collects(path, found["has_doctests"]))
     stems: set[str] = set()
     for path, found in facts.items():
         names = (*found["imports"], *found["mentions"])
@@ -48,14 +50,6 @@ def _graph(sources: Sources) -> Graph:
     return graph
 
 
-def _is_collected(path: str, settings: list[Settings]) -> bool:
-    if name_of(path) in ("conftest.py", "__init__.py"):
-        return False
-    return any(each.collects(path) for each in settings) and (
-        classify(path) is PathKind.TEST or not any("*.py" in each.test_patterns for each in settings)
-    )
-
-
 def _link_pytest(
     graph: Graph, sources: Sources, facts: dict[str, PythonFacts], modules: Modules, settings: list[Settings]
 ) -> None:
@@ -65,13 +59,23 @@ def _link_pytest(
         if name_of(path) == "conftest.py":
             graph.link(("beneath", folder_of(path)), [path])
     for path, found in facts.items():
-        if found["plugins"]:
+        if found["plugins"] or found["django_apps"]:
             project = next((folder for folder in folders_above(path) if folder in projects), "")
             graph.link(("beneath", project), _files(found["plugins"], path, modules))
+            if found["django_apps"] and path not in graph.tests:
+                graph.link(("beneath", project), [path, *_loaded_by_django(found["django_apps"], path, modules)])
     for each in settings:
         graph.link(("beneath", folder_of(each.path)), _files(each.plugins, each.path, modules))
     for test in sorted(graph.tests):
         graph.link(test, (("beneath", folder) for folder in folders_above(test)))
+
+
+def _loaded_by_django(apps: list[str], settings: str, modules: Modules) -> Iterator[str]:
+    """Tests reach these through the framework, as they reach views through the settings' `ROOT_URLCONF`."""
+    for stem in (stem for app in apps for stem in modules.resolve(app, settings)):
+        yield from modules.files_run_by(stem)
+        for part in _DJANGO_PARTS:
+            yield from modules.files_under(f"{stem.removesuffix('/apps')}/{part}")
 
 
 def _link_commands(graph: Graph, facts: dict[str, PythonFacts], modules: Modules, settings: list[Settings]) -> None:

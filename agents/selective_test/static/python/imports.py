@@ -31,6 +31,8 @@ class PythonFacts(TypedDict):
     mentions: list[str]
     """Strings that may name a module, as in `mock.patch` or a settings file. `a.*` stands for any module in `a`."""
     plugins: list[str]
+    django_apps: list[str]
+    has_doctests: bool
     edits_path: bool
     is_script: bool
     starts_processes: bool
@@ -39,15 +41,16 @@ class PythonFacts(TypedDict):
 def _extract(data: bytes) -> PythonFacts:
     text = decode(data)
     imports: set[str] = set()
-    plugins: set[str] = set()
-    for statement in _statements(_parse(text), "pytest_plugins" in text):
+    lists: dict[str, list[str]] = {"pytest_plugins": [], "INSTALLED_APPS": []}
+    with_lists = any(name in text for name in lists)
+    for statement in _statements(_parse(text), with_lists):
         if isinstance(statement, ast.Import):
             imports.update(alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
             parent = "." * statement.level + (f"{statement.module}." if statement.module else "")
             imports.update(parent + alias.name for alias in statement.names)
-        else:
-            plugins.update(_plugins(statement))
+        elif with_lists:
+            _read_lists(statement, lists)
     mentions = {*_DOTTED_STRING.findall(text), *(f"{name}.*" for name in _MODULE_PREFIX.findall(text))}
     if any(word in text for word in ("import_module", "__import__", "importorskip", "run_module", "pkgutil")):
         imports.update(_LOADED_BY_NAME.findall(text))
@@ -56,7 +59,9 @@ def _extract(data: bytes) -> PythonFacts:
     return PythonFacts(
         imports=sorted(imports),
         mentions=sorted(mentions),
-        plugins=sorted(plugins),
+        plugins=lists["pytest_plugins"],
+        django_apps=lists["INSTALLED_APPS"],
+        has_doctests=">>> " in text,
         edits_path="sys.path" in text,
         is_script=_MAIN_GUARD.search(text) is not None,
         starts_processes=any(name.partition(".")[0] in _PROCESS_MODULES for name in imports),
@@ -92,12 +97,12 @@ def _statements(body: list[ast.stmt], with_simple: bool) -> Iterator[ast.AST]:
             yield node
 
 
-def _plugins(statement: ast.AST) -> list[str]:
+def _read_lists(statement: ast.AST, lists: dict[str, list[str]]) -> None:
+    """The strings of any statement that names a list count as its members, however it is built."""
     nodes = list(ast.walk(statement))
-    if not any(isinstance(node, ast.Name) and node.id == "pytest_plugins" for node in nodes):
-        return []
-    strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    return [name.strip() for string in strings for name in string.split(",")]
+    for variable in lists.keys() & {node.id for node in nodes if isinstance(node, ast.Name)}:
+        strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+        lists[variable] += [name.strip() for string in strings for name in string.split(",")]
 
 
-PYTHON_FACTS = FactKind("python-imports", 2, _extract)
+PYTHON_FACTS = FactKind("python-imports", 3, _extract)

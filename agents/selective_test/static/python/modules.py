@@ -59,7 +59,8 @@ class Modules:
         return [*self._files.get(stem, ()), *above]
 
     def files_under(self, stem: str) -> list[str]:
-        return [path for other, paths in self._files.items() if is_within(other, stem) for path in paths]
+        below = (path for child in self._children.get(stem, ()) if child for path in self.files_under(child))
+        return [*self._files.get(stem, ()), *below]
 
     def files_in(self, stem: str) -> list[str]:
         return [path for child in self._children.get(stem, ()) for path in self._files[child]]

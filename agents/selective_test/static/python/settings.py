@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from agents.evidence.documents import ParseError, parse_one
 from agents.selective_test.static.graph import Sources, is_within
-from arbitration.paths import folder_of, name_of
+from arbitration.paths import PathKind, classify, folder_of, name_of
 
 _FILES = ("pyproject.toml", "pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 _PLUGIN_OPTION = re.compile(r"(?<!\S)-p\s*([\w.]+)(?!\S)|--ds[= ]([\w.]+)")
@@ -21,9 +21,16 @@ class Settings:
     """Modules that pytest loads before any test."""
     commands: list[str] = field(default_factory=list)
     test_patterns: list[str] = field(default_factory=list)
+    runs_doctests: bool = False
 
-    def collects(self, path: str) -> bool:
-        return is_within(path, folder_of(self.path)) and any(
+    def collects(self, path: str, has_doctests: bool) -> bool:
+        if not is_within(path, folder_of(self.path)) or name_of(path) == "conftest.py" or not path.endswith(".py"):
+            return False
+        if self.runs_doctests and has_doctests:
+            return True
+        if name_of(path) == "__init__.py" or ("*.py" in self.test_patterns and classify(path) is not PathKind.TEST):
+            return False  # A pattern that matches every module relies on `testpaths`.
+        return any(
             fnmatchcase(f"/{path}", f"*/{pattern}") if "/" in pattern else fnmatchcase(name_of(path), pattern)
             for pattern in self.test_patterns
         )
@@ -49,6 +56,7 @@ def _collect(section: object, settings: Settings) -> None:
         if key == "python_files":
             settings.test_patterns += _lines(value).split()
         elif key == "addopts":
+            settings.runs_doctests |= "--doctest-modules" in _lines(value)
             settings.plugins += ["".join(groups) for groups in _PLUGIN_OPTION.findall(_lines(value))]
         elif key in ("pytest11", "DJANGO_SETTINGS_MODULE", "django_settings_module"):
             settings.plugins += _ENTRY_POINT.findall(_lines(value))
