@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -12,6 +12,7 @@ from pygit2.enums import SortMode
 
 from agents.evidence.evidence import Evidence
 from agents.evidence.history.git import HistoryUnavailable, run_git
+from agents.evidence.history.mailmap import read_mailmap
 from agents.evidence.history.messages import co_authors
 from agents.evidence.history.mining import MAX_COMMITS_PER_LANDING, author_of, load_commit, message_of
 from agents.evidence.history.outcomes import Outcome, with_outcomes
@@ -208,7 +209,7 @@ class History:
 
     @cached_property
     def _mailmap(self) -> Callable[[Person], Person]:
-        return _resolver(Tree(self.repository, self.revisions.target).text(".mailmap") or "")
+        return read_mailmap(Tree(self.repository, self.revisions.target).text(".mailmap") or "")
 
 
 def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
@@ -218,14 +219,3 @@ def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
     for reach in sorted({days * step // 12 for step in range(1, 13)}):
         history.window(reach)
         progress(reach, days)
-
-
-@lru_cache(maxsize=2)
-def _resolver(text: str) -> Callable[[Person], Person]:
-    mailmap = pygit2.Mailmap.from_buffer(text.replace("\0", ""))
-
-    @lru_cache(maxsize=4096)
-    def resolve(person: Person) -> Person:
-        return Person(*mailmap.resolve(*(part.replace("\0", "") for part in person))) if text else person
-
-    return resolve

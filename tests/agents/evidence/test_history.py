@@ -144,6 +144,15 @@ def test_the_changes_authors_include_co_authors_under_the_targets_mailmap(repo):
     assert history_at(repo, "main", "feature").change_authors() == expected
 
 
+def test_the_mailmap_is_read_as_git_reads_it(repo):
+    lines = ["# A <a@x>", "Ada <A@X> # note", "<ada@x> <a@x>", "Bo <bo@x> Old Bo <b@x>", "<c@x> <>", "junk", "D <>"]
+    repo.commit({".mailmap": "\r\n".join(lines)})
+    history = history_at(repo)
+    for person in (Person("a", "a@x"), Person("OLD bo", "b@x"), Person("Other", "b@x"), Person("C", "")):
+        expected = repo.git("check-mailmap", "{} <{}>".format(*person)).decode().strip()
+        assert "{} <{}>".format(*history.identify(person)) == expected
+
+
 def test_causes_are_found_in_every_workflow_and_only_once_they_are_named(repo):
     repo.commit({"a.py": "0"})
     squashed = repo.commit({"a.py": "1"}, "Add a cache (#12)")
