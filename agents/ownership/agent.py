@@ -73,7 +73,8 @@ def _add_history(
         metadata["suggested_reviewers"] = suggest(work.values(), lines, history, days, seed=revisions.head or "")
 
     touched = {path for file in change.files for path in _paths(file)}
-    edited = [file.base_path for file in files if file.hunks]
+    # Code that changes without its test is worth a hint. A test that changes alone is not.
+    edited = [file.base_path for file in files if file.hunks and classify(file.path) is not PathKind.TEST]
     metadata["impact_zones"] = impact_zones(touched, history, people, lookback)
     metadata["hidden_dependency_hints"] = hidden_dependencies(edited, touched, history, lookback)
 

@@ -65,6 +65,22 @@ def git_change(
         )
 
 
+def commit_change(repository: pygit2.Repository, sha: str) -> Change:
+    """A commit as it stood against its first parent, or against nothing if it is a root. No branch is consulted."""
+    try:
+        commit = repository[sha].peel(pygit2.Commit)
+        parent = repository[commit.parent_ids[0]].peel(pygit2.Commit) if commit.parent_ids else None
+        # A shallow clone shows its oldest commits as roots, but their text still names a parent.
+        if parent is None and commit.read_raw().split(b"\n", 2)[1].startswith(b"parent "):
+            raise InputError("The clone is shallow and lacks its parent; `git fetch --unshallow` brings it.")
+        files = _files(repository, parent, Snapshot(commit.tree), math.inf)
+    except (KeyError, OSError, pygit2.GitError):
+        raise InputError("Its parent or its trees are missing from the clone; use a full clone.") from None
+    base = str(parent.id) if parent else None
+    base_name = f"{sha[:10]}^" if parent else "an empty repository"
+    return Change(files, Revisions(repository.path, base, sha, base, str(commit.tree_id), base_name, sha[:10]))
+
+
 def _target(
     repository: pygit2.Repository, base: str | None, tip: pygit2.Commit, snapshot: Snapshot
 ) -> tuple[str, pygit2.Commit]:

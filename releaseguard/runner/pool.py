@@ -18,7 +18,7 @@ class Runner:
     def __init__(self, start_method: StartMethod | None = None, index_folder: Path | None = None) -> None:
         self._index_folder = index_folder
         self._start_method = start_method
-        self._idle: list[Worker] = []
+        self._idle: list[tuple[str, Worker]] = []
 
     async def run(
         self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float
@@ -29,7 +29,7 @@ class Runner:
             return [AgentResult(agent.name, AgentStatus.TIMED_OUT, reason) for agent in agents]
         started = time.monotonic()
         # Every worker starts before any is spoken to: forking is safe only until the first thread exists.
-        workers = [self._take_worker() for _ in agents]
+        workers = [self._take_worker(agent.name) for agent in agents]
         jobs = [Job(agent, change, policy, timeout_sec, self._index_folder) for agent in agents]
         return await asyncio.gather(
             *(self._run(worker, job, started) for worker, job in zip(workers, jobs, strict=True))
@@ -37,11 +37,13 @@ class Runner:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().kill()
+            self._idle.pop()[1].kill()
 
-    def _take_worker(self) -> Worker | OSError:
+    def _take_worker(self, name: str) -> Worker | OSError:
+        # The worker that last ran this agent has its parsers loaded and its history in memory.
+        self._idle.sort(key=lambda idle: idle[0] == name)
         while self._idle:
-            worker = self._idle.pop()
+            _, worker = self._idle.pop()
             if worker.is_alive():
                 return worker
             worker.kill()
@@ -67,7 +69,7 @@ class Runner:
             result = AgentResult(name, AgentStatus.FAILED, str(loss))
         finally:
             if reusable:
-                self._idle.append(worker)
+                self._idle.append((name, worker))
             else:
                 worker.kill()
         return replace(result, agent=name, duration_ms=round((time.monotonic() - started) * 1000))

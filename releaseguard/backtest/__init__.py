@@ -1,0 +1,1 @@
+"""The real pipeline, without the model, over changes that have already landed."""

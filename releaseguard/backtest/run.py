@@ -1,0 +1,77 @@
+"""Judging many commits, each as `analyze` would have on the day that it landed."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from agents.evidence.trees import open_repository
+from arbitration.decision import Decision
+from releaseguard.backtest.commits import PastCommit
+from releaseguard.changes.git import commit_change
+from releaseguard.errors import InputError
+from releaseguard.pipeline import Pipeline
+from releaseguard.settings import Environment, LoadedPolicy, policy_from_target
+
+OnDecision = Callable[[PastCommit, Decision], None]
+
+_MAX_LANES = 4
+_MIN_LANE_LENGTH = 100
+"""Each lane begins by reading the history before its first change, which a short one does not repay."""
+_REOPEN_EVERY = 25
+"""libgit2 keeps the trees and pack windows that it has read for as long as a repository is open."""
+
+
+def rules_and_risk_only(environment: Environment) -> Environment:
+    """Naming people raises no signal, and choosing tests raises one only over a test map, which is today's."""
+    off = dict.fromkeys(("RG_AGENT_SELECTIVE_TEST_ENABLED", "RG_AGENT_OWNERSHIP_ENABLED"), "false")
+    return replace(environment, overrides={**environment.overrides, **off})
+
+
+def judge(
+    git_dir: str,
+    commits: Sequence[PastCommit],
+    environment: Environment,
+    on_decision: OnDecision,
+    policy: LoadedPolicy | None = None,
+) -> dict[str, str]:
+    """Hand over each decision, in no fixed order, and return the commits that could not be read with the reasons.
+
+    Without `policy`, each commit is judged under that of its first parent. The model is never called.
+    """
+    skipped: dict[str, str] = {}
+
+    async def run_lane(pipeline: Pipeline, lane: Sequence[PastCommit]) -> None:
+        for position, commit in enumerate(lane):
+            if position % _REOPEN_EVERY == 0:
+                repository = open_repository(git_dir)
+            try:
+                change = commit_change(repository, commit.sha)
+            except InputError as reason:
+                skipped[commit.sha] = str(reason)
+                continue
+            on_decision(commit, await pipeline.analyze(change, policy or policy_from_target(change)))
+
+    async def run_lanes() -> None:
+        with ExitStack() as stack:
+            keyless = replace(environment, api_key=None)
+            runs = [asyncio.create_task(run_lane(stack.enter_context(Pipeline(keyless)), lane)) for lane in lanes]
+            try:
+                await asyncio.gather(*runs)
+            finally:
+                for run in runs:
+                    run.cancel()
+                await asyncio.wait(runs)
+
+    lanes = _lanes(commits)
+    asyncio.run(run_lanes())
+    return skipped
+
+
+def _lanes(commits: Sequence[PastCommit]) -> list[Sequence[PastCommit]]:
+    """Unbroken stretches, oldest first, so that a worker has just seen the past of the change that it gets next."""
+    ordered = sorted(commits, key=lambda commit: commit.time, reverse=True)[::-1]  # Ties are listed newest first.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    number = max(min(cores, _MAX_LANES, len(ordered) // _MIN_LANE_LENGTH), 1)
+    return [ordered[len(ordered) * lane // number : len(ordered) * (lane + 1) // number] for lane in range(number)]

@@ -1,0 +1,61 @@
+"""The phrases that the summary and the page share."""
+
+from collections import Counter
+from datetime import date, timedelta
+
+from arbitration.backtest import MIN_LABELS, Catch, Threshold
+from arbitration.text import count
+from releaseguard.backtest.result import Backtest
+
+_EPOCH = date(1970, 1, 1)
+_GATES = {"hold": "HOLD", "review": "REVIEW or HOLD"}
+
+
+def day(time: int) -> str:
+    try:
+        return (_EPOCH + timedelta(seconds=time)).isoformat()
+    except OverflowError:
+        return "an impossible date"
+
+
+def scope(result: Backtest) -> str:
+    times = [change.time for change in result.changes]
+    return f"{count(len(times), 'change')}, {' to '.join(dict.fromkeys((day(min(times)), day(max(times)))))}"
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for nearly all."""
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def interval(catch: Catch) -> str:
+    return f"{catch.low * 100:.0f} to {catch.high:.0%}"
+
+
+def title(threshold: Threshold) -> str:
+    if threshold.setting == "fail_on":
+        return _GATES[str(threshold.value)]
+    measure = "Risk score" if threshold.setting == "score_threshold" else "Regression percentile"
+    return f"{measure} {threshold.value}+"
+
+
+def policy_lines(threshold: Threshold) -> str:
+    line = f"{threshold.setting}: {threshold.value}"
+    return line if threshold.setting == "fail_on" else f"risk_assessment:\n  {line}"
+
+
+def hindsight(result: Backtest) -> str:
+    named = sum(result.named)
+    found = f"Later commits blamed or reverted {named:,} of these changes"
+    if result.enough_labels:
+        return f"{found}. A change that nobody named may still have caused a bug."
+    advice = "" if result.labels.gap else " Try more changes with `--last`."
+    return f"Too few labels to say what a threshold catches. {found}, and it takes {MIN_LABELS}.{advice}"
+
+
+def gaps(result: Backtest) -> list[str]:
+    reasons = Counter(result.skipped.values())
+    skipped = [f"Skipped {count(number, 'change')}. {reason}" for reason, number in reasons.items()]
+    unknown = sum(change.percentile is None for change in result.changes)
+    thin = f"The percentile is unknown for {count(unknown, 'change')}, which any threshold on it would flag."
+    return [*skipped, *filter(None, [result.labels.gap]), *[thin] * (0 < unknown < len(result.changes))]
