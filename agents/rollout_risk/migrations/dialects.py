@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from agents.evidence.trees import Tree
 from agents.rollout_risk.migrations.operations import MYSQL, POSTGRES, SQLITE
-from agents.rollout_risk.migrations.recognise import Framework, Place
+from agents.rollout_risk.migrations.recognise import Framework, Place, with_line_feeds
 from arbitration.paths import folder_of
 
 _NAMES = {
@@ -45,7 +45,7 @@ def declared_dialect(path: str, place: Place, tree: Tree) -> str | None:
 
 def dialect_shown_by(texts: Iterable[str]) -> str | None:
     for text in texts:
-        bare = _COMMENTS_AND_STRINGS.sub(" ", text)
+        bare = _COMMENTS_AND_STRINGS.sub(" ", with_line_feeds(text))
         for dialect, mark in _MARKS:
             if re.search(mark, bare, re.IGNORECASE | re.MULTILINE):
                 return dialect

@@ -50,6 +50,11 @@ _CHANGES_SCHEMA = re.compile(
 )
 
 
+def with_line_feeds(text: str) -> str:
+    """A lone carriage return ends a comment too, for PostgreSQL and for Python."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def is_likely_migration(path: str) -> bool:
     """By its path alone, for a file whose text is unknown or broken."""
     name = name_of(path)
@@ -60,7 +65,7 @@ def is_likely_migration(path: str) -> bool:
 
 
 def place_of(path: str, text: str) -> Place | None:
-    extension, folder = extension_of(path), folder_of(path)
+    extension, folder, text = extension_of(path), folder_of(path), with_line_feeds(text)
     stem = name_of(path).rpartition(".")[0]
     if extension == "py":
         if _DJANGO.search(text) and ("django" in text or is_likely_migration(path)) and not stem.startswith(("_", "~")):

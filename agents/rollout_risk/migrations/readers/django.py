@@ -138,6 +138,7 @@ class _Reader:
         options = {scope.text(key): value for key, value in pairs if key}
         flags = {key: value.value for key, value in options.items() if isinstance(value, ast.Constant)}
         has_no_table = flags.get("proxy") is True or flags.get("managed") is False
+        self._migration.fingerprint += [ast.dump(options[key]) for key in ("indexes", "constraints") if key in options]
         stored_as = str(flags.get("db_table") or "")
         yield Operation(Kind.CREATE_TABLE, model, f"{self._app}_{model}", stored_as, virtual=has_no_table)
         fields = scope.items(scope.argument(call, "fields", 1))

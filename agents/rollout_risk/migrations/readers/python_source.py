@@ -29,7 +29,7 @@ def callee(node: ast.AST | None) -> str:
 
 @dataclass
 class Scope:
-    """Names bound so far. A loop variable is bound to all that it ranges over."""
+    """Names bound so far. The variable of a comprehension is bound to all that it ranges over."""
 
     names: dict[str, ast.expr] = field(default_factory=dict)
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
@@ -46,7 +46,9 @@ class Scope:
 
     def bind_all(self, body: list[ast.stmt]) -> None:
         for statement in body:
-            if isinstance(statement, ast.If | ast.Try):
+            if isinstance(statement, ast.For):
+                self._set(statement.target, statement.iter)
+            if isinstance(statement, ast.If | ast.Try | ast.For):
                 self.bind_all([*statement.body, *statement.orelse])
             self._bind(statement)
 
@@ -62,7 +64,7 @@ class Scope:
             self._set(node.target, ast.copy_location(ast.BinOp(self.value(node.target), node.op, node.value), node))
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             self._grow(node.value)
-        elif isinstance(node, ast.For | ast.comprehension):
+        elif isinstance(node, ast.comprehension):
             self._set(node.target, node.iter)
         elif isinstance(node, ast.withitem) and node.optional_vars:
             self._set(node.optional_vars, node.context_expr)
@@ -77,6 +79,9 @@ class Scope:
             if isinstance(value, ast.BinOp):  # `x = x + ...` means the earlier x.
                 value = ast.copy_location(ast.BinOp(self.value(value.left), value.op, self.value(value.right)), value)
             self.names[target.id] = self.value(value)
+        elif isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple | ast.List):
+            for name, item in zip(target.elts, value.elts, strict=False):
+                self._set(name, item)
 
     def value(self, node: ast.expr) -> ast.expr:
         self._steps += 1
@@ -149,17 +154,20 @@ class Scope:
 
     def calls(self, function: ast.FunctionDef, callers: tuple[str, ...] = ()) -> Iterator[ast.Call]:
         """Every call that the function may make, in order, through the module's other functions."""
-        self.followed.append(function)
+        if function not in self.followed:
+            self.followed.append(function)
         for statement in function.body:
             yield from self._calls(statement, (*callers, function.name))
 
     def _calls(self, node: ast.AST, callers: tuple[str, ...]) -> Iterator[ast.Call]:
-        if isinstance(node, ast.For | ast.FunctionDef):
-            self._bind(node)
+        if isinstance(node, ast.For):
+            yield from self._loop(node, callers)
+            return
+        if isinstance(node, ast.ListComp | ast.GeneratorExp):
+            self.items(node)  # Binds its variables.
         for child in () if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node):
             yield from self._calls(child, callers)
-        if not isinstance(node, ast.For):
-            self._bind(node)
+        self._bind(node)
         if isinstance(node, ast.Call):
             helper = self.functions.get(node.func.id) if isinstance(node.func, ast.Name) else None
             if helper is None:
@@ -171,6 +179,14 @@ class Scope:
                         self.names[parameter.arg] = given
                 yield from self.calls(helper, callers)
                 self.names = outer
+
+    def _loop(self, loop: ast.For, callers: tuple[str, ...]) -> Iterator[ast.Call]:
+        yield from self._calls(loop.iter, callers)
+        values = self.value(loop.iter)
+        for value in values.elts if isinstance(values, ast.List | ast.Tuple | ast.Set) else [values]:
+            self._set(loop.target, value)
+            for statement in (*loop.body, *loop.orelse):
+                yield from self._calls(statement, callers)
 
     def fingerprint(self) -> list[object]:
         """The functions followed, without layout, comments and docstrings."""

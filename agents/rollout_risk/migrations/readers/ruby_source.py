@@ -32,7 +32,7 @@ def descendants(node: Node) -> Iterator[Node]:
 def words_of(node: Node) -> list[str]:
     """The same for any layout, quoting, comments or hash syntax."""
     leaves = (source(leaf) for leaf in descendants(node) if not leaf.children and leaf.type != "comment")
-    kept = (leaf for leaf in leaves if leaf not in ("=>", "do", "end"))
+    kept = (leaf for leaf in leaves if leaf not in ("=>", "do", "end") and not re.fullmatch(r"%[iwq]\W", leaf, re.I))
     return [word for leaf in kept for word in re.findall(r"\w+|[-+*/<>=!]", leaf)]
 
 

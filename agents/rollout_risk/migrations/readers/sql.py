@@ -14,7 +14,8 @@ _DESTRUCTIVE = re.compile(
     re.IGNORECASE,
 )
 _NOT_ABOUT_TABLES = re.compile(
-    r"(create|drop|alter) (\S+ ){0,7}?(trigger|procedure|function|event|view|index|sequence|user)\b|(set|grant|revoke) "
+    r"(create|drop|alter) (\S+ ){0,7}?(trigger|procedure|function|event|view|index|sequence|user)\b"
+    r"|(set|grant|revoke|alter database|alter schema) "
 )
 
 

@@ -46,6 +46,8 @@ def effects(path, body, dialect="postgres"):
         (SQL, "SELECT " + " || ".join(["'a'"] * 300), []),
         (ALEMBIC, "  drop('a', column='b')", ["DROP_COLUMN a b"]),
         (ALEMBIC, "  for sql in ['DROP TABLE a', 'DROP TABLE b']: op.execute(sql)", ["DROP_TABLE a", "DROP_TABLE b"]),
+        (ALEMBIC, "  for p, c in [('', 'b'), ('x', 'c')]: drop(p + 'a', c)", ["DROP_COLUMN a b", "DROP_COLUMN xa c"]),
+        (DJANGO, "  operations = []\n  for m in ['A']: operations.append(DeleteModel(m))", ["DROP_TABLE a"]),
         (ALEMBIC, "  name = 'a'\n  op.execute(sa.text(f'TRUNCATE {name}'))", ["DELETE_ROWS a"]),
         (ALEMBIC, "  if x: s = 'DROP TABLE a'\n  else: s = 'SELECT 1'\n  op.execute(s)", ["DROP_TABLE a"]),
         (ALEMBIC, "  op.execute('UPDATE a SET b = :b WHERE c = %(c)s')", []),
@@ -121,7 +123,7 @@ def test_type_changes(old, new, in_place):
     assert changes_in_place(old, new, "postgres") is in_place
 
 
-GAPS = st.sampled_from([" ", "\n", "\t", "\r\n", " /* it's; */ ", " -- DROP TABLE b;\n"])
+GAPS = st.sampled_from([" ", "\n", "\t", "\r\n", " /* it's; */ ", " -- DROP TABLE b;\n", " -- c\r"])
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -142,3 +144,8 @@ def test_a_broken_statement_never_hides_an_earlier_one(words, dialect):
     parsed = migration(SQL, "DROP TABLE kept; " + " ".join(words), dialect)
     assert parsed.operations[0].table == "kept"
     assert not any("stopped" in gap.reason for gap in parsed.unread)
+
+
+def test_ruby_array_styles_are_the_same_migration():
+    before, after = (migration(RAILS, f"add_index :a, {columns}") for columns in ("[:b, :c]", "%i[b c]"))
+    assert before.fingerprint == after.fingerprint
