@@ -34,7 +34,8 @@ class Credential:
 
 
 _TOKENS = (
-    ("AWS access key", r"A[KS]IA[0-9A-Z]{16}"),
+    # A signed URL shows the id of the key that signed it, by design.
+    ("AWS access key", r"A(?<!Credential=A)(?<![?&]AWSAccessKeyId=A)[KS]IA[0-9A-Z]{16}"),
     ("GitHub token", r"gh[pousr]_[A-Za-z0-9]{30,255}"),
     ("GitHub token", r"github_pat_\w{40,255}"),
     ("GitLab token", r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,255}"),
@@ -141,7 +142,7 @@ def assigned(text: str, path: str) -> Iterator[Credential]:
 def _value_after(assignment: re.Match[str], name_start: int, path: str) -> re.Match[str] | None:
     text, start = assignment.string, assignment.end()
     if assignment["tag"]:
-        return _ELEMENT_TEXT.match(text, start)
+        return _ELEMENT_TEXT.match(text, start) if text[name_start - 1 : name_start] in ("<", ":") else None
     if quoted := _QUOTED.match(text, start):
         return quoted
     in_query = text[name_start - 1 : name_start] in ("?", "&", ";") and text[start - 1] == "="

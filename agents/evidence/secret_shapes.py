@@ -74,5 +74,5 @@ def looks_generated(value: str, shortest: int = 12) -> bool:
         return 0 < digits < len(text.replace("-", ""))
     in_words = sum(map(len, _WORD_LIKE.findall(text)))
     if text.islower() or text.isupper():
-        return len(re.findall(r"\d[A-Za-z]", text)) >= 3
+        return len(re.findall(r"\d[A-Za-z]", text)) >= (2 if digits > 3 else 3)
     return in_words < (0.7 if digits else 0.5) * sum(map(str.isalpha, text))

@@ -17,6 +17,8 @@ _ENVIRONMENT_WORDS = frozenset({"prod", "production", "staging", "stage", "dev",
 # One line of a key, seen without its header: a long run of base64, or a line that holds nothing else.
 _BASE64 = re.compile(r"""[A-Za-z0-9+/]{64,}+={0,2}|^[ \t"']*+([A-Za-z0-9+/]{16,}+={0,2})(?:\\n)?[ "',+]*+$""", re.M)
 _SECRET_DATA = re.compile(r"\s*(data|stringData):\s*$")
+_ALL_VALUES_SECRET = re.compile(r'"kind": ?"Secret"|stringData"?: ?\{|secretGenerator:|literals:|ENC\[AES256_GCM')
+_VALUE = re.compile(r"(?<=[:=]).+")
 _BLOCK_HEADER = re.compile(r"[\s-]*+([\w.-]++):\s*+[|>][-+]?\s*$")
 _YAML_KEY = re.compile(r"\s*+(?:[\w.-]++:\s++)?")
 
@@ -51,8 +53,11 @@ def redact(text: str, path: str = "") -> str:
 def redact_hunk(hunk: Hunk, path: str) -> list[str]:
     """A hunk's lines, signs kept. Also hides what only the lines above mark as secret, such as a Secret's data."""
     sides = {}
+    all_secret = not is_code(path) and any(map(_ALL_VALUES_SECRET.search, hunk.lines))
     for sign, lines in (("-", hunk.old_lines()), ("+", hunk.new_lines())):
         texts = [line.text for line in lines]
+        if all_secret:
+            texts = [_VALUE.sub(REDACTED, text, count=1) for text in texts]
         if extension_of(path) in ("yaml", "yml"):
             texts = list(_hide_blocks([hunk.heading, *texts]))[1:]
         sides[sign] = iter(redact("\n".join(texts), path).split("\n"))

@@ -15,6 +15,7 @@ from arbitration.paths import extension_of
 from arbitration.text import split_lines
 
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|%\{")
+_BARE_VARIABLE = re.compile(r'(":|\s=) ?\$[{A-Z]')
 _KUBERNETES_DATA = re.compile(r'"kind"\s*:\s*"(Secret|SealedSecret|ConfigMap)"|"sops"\s*:')
 
 
@@ -152,7 +153,8 @@ def _is_free_form(scan: Scan, file: FileChange, old: Parsed) -> bool:
         return True
     # Template marks that were there while the file still parsed do not explain why it no longer does.
     text = "\n".join(line.text for line in file.added_lines()) if old.documents else scan.evidence.new_text(file)
-    return _TEMPLATE_SYNTAX.search(text or "") is not None
+    needs_quotes = format_of(file.path) in ("json", "toml")
+    return bool(_TEMPLATE_SYNTAX.search(text or "") or (needs_quotes and _BARE_VARIABLE.search(text or "")))
 
 
 def _report_unread(scan: Scan, file: FileChange, reason: str) -> None:

@@ -80,9 +80,9 @@ def _confidence(change: ConfigChange, setting: Setting) -> Confidence | None:
         return None
     if for_development and not generated:
         return Confidence.MEDIUM if in_store else None
-    # One plain word, such as the project's name, is more often a default than a leak.
-    is_word = not generated and text.isalpha() and text.islower()
-    return Confidence.MEDIUM if is_word and not is_production_named(path) else Confidence.HIGH
+    # Plain words, such as the project's name, and whatever feeds a local Compose stack, are more often defaults.
+    may_be_default = (not generated and text.isalpha()) or "compose" in words(path)
+    return Confidence.MEDIUM if may_be_default and not is_production_named(path) else Confidence.HIGH
 
 
 def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:

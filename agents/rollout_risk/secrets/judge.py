@@ -22,12 +22,14 @@ _FIXTURE_WORDS = frozenset(
     {"test", "tests", "testing", "spec", "fixture", "fixtures", "mock", "mocks", "fake", "dummy", "stories", "cypress"}
     | {"snakeoil", "localhost", "testutil", "testutils", "testcerts", "fuzz"}
 )
+_SAMPLE_WORDS = frozenset({"sample", "samples", "example", "examples"})
 _LOCAL_HOST = re.compile(r"[^.]*|127\..*|0\.0\.0\.0|host\.docker\.internal|.*\.(localhost|test)")
 _EXAMPLE_HOST = re.compile(r"(.*\.)?(example(\.\w+)?|invalid)")
 _GRANTS_ACCESS = re.compile(r"(api|access|auth|private|signing|encryption|master) ?(key|token)$")
 _SENT_TO_BROWSERS = ("js", "jsx", "mjs", "ts", "tsx", "vue", "svelte", "html", "json", "xml", "plist")
 _EMULATOR_KEY = "AccountKey=Eby8vdM02xNO"  # The published key of Azure's storage emulator.
 _CODE_OR_ADDRESS = re.compile(r"\s|://|\w\(.*\)|^[\[{(*&!|>/]|^\$2[aby]\$|^(sha\d+|pbkdf2\w*|\$argon2\w*)[-:$]|[\[{(]$")
+_DOTTED_NAME = re.compile(r"[a-z_]\w*+(\.[a-z_]\w*+)+[,;]?")
 _NAME_LIKE = re.compile(r"[A-Za-z_./:@-]*(\d{1,3}(?![A-Za-z0-9])[A-Za-z_./:@-]*)?|[\d.]+\w{0,2}")
 
 
@@ -62,7 +64,7 @@ def _token(token: Credential, path: str) -> Confidence | None:
 def _private_key(key: Credential, path: str) -> Confidence | None:
     if is_patterned(key.value) or "EXAMPLE" in key.value:
         return None
-    if classify(path) is PathKind.DOCS:
+    if classify(path) is PathKind.DOCS and _SAMPLE_WORDS.isdisjoint(words(path)):
         return Confidence.MEDIUM if len(key.value) >= 64 else None
     if is_fixture(path):
         return Confidence.LOW
@@ -87,7 +89,7 @@ def _assignment(assignment: Credential, path: str) -> Confidence | None:
     value, name = assignment.value, words(assignment.name)
     if is_data(path) or is_public_name(assignment.name) or len(value) > 1000 or _CODE_OR_ADDRESS.search(value):
         return None
-    if value.startswith(PUBLIC_KEY_PREFIXES):
+    if value.startswith(PUBLIC_KEY_PREFIXES) or (_DOTTED_NAME.fullmatch(value) and not looks_generated(value)):
         return None
     is_password = name[-1].endswith(("password", "passwd", "passphrase"))
     if looks_generated(value, 16):

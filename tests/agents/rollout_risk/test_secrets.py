@@ -124,6 +124,24 @@ def test_a_hunk_hides_values_that_only_the_lines_above_give_away():
     ]
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("db.json", '{"kind": "Secret", "data": {\n"dsn": "hidden"}}'),
+        ("prod.enc.yaml", "a: ENC[AES256_GCM,data:abc]\nb: hidden"),
+        ("kustomization.yaml", "literals:\n- dsn=hidden"),
+        ("app.yaml", "password: |\n  hidden"),
+    ],
+)
+def test_a_hunk_of_a_secret_store_shows_no_value(path, text):
+    assert "hidden" not in "".join(redact_hunk(Hunk(0, 1, tuple(f"+{line}" for line in text.split("\n"))), path))
+
+
+def test_a_signed_url_is_no_leak(repo):
+    repo.propose({}, {"tests/test_a.py": f'"https://files.shop.internal/a?X-Amz-Credential={TOKENS[0]}%2F2025"\n'})
+    assert on_repo(AGENT, repo).findings == ()
+
+
 @given(st.lists(st.sampled_from([*TOKENS[:4], private_key(ROWS), "password", "=", ":", '"', "\n", "://a:", "@h", "x"])))
 def test_redaction_keeps_the_lines_and_no_token(pieces):
     text = " ".join(pieces)
