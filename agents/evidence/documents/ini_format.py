@@ -4,7 +4,7 @@ import configparser
 import re
 from typing import Any
 
-from agents.evidence.documents.model import Document, KeyPath, ParseError
+from agents.evidence.documents.model import Document, KeyPath, ParseError, without_long_gaps
 from arbitration.text import split_lines
 
 _TOP = "\0top"
@@ -21,8 +21,9 @@ def parse(text: str) -> list[Document]:
     parser = _CaseKeepingParser(
         strict=False, default_section="\0default", comment_prefixes=("#", ";", "!"), inline_comment_prefixes=("#", ";")
     )
+    lines = (_as_assignment(line) for line in split_lines(without_long_gaps(text)))
     try:
-        parser.read_string(f"[{_TOP}]\n" + "\n".join(map(_as_assignment, split_lines(text))))
+        parser.read_string(f"[{_TOP}]\n" + "\n".join(lines))
     except configparser.ParsingError as error:
         raise ParseError("not valid INI (expected `key = value` or `[section]`)", error.errors[0][0] - 1) from None
     sections: dict[str, Any] = {name: dict(parser.items(name)) for name in parser.sections()}

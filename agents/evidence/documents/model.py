@@ -1,5 +1,6 @@
 """What every parser returns."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,11 @@ from typing import Any
 KeyPath = tuple[str | int, ...]
 
 MAX_DEPTH = 200
+
+
+def without_long_gaps(text: str) -> str:
+    """Shorten very long runs of spaces, over which the INI and .env parsers take quadratic time."""
+    return re.sub(r"[^\S\r\n]{200,}", " " * 200, text)
 
 
 class ParseError(Exception):

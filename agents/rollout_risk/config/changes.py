@@ -16,6 +16,7 @@ from arbitration.text import split_lines
 
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|%\{")
 _BARE_VARIABLE = re.compile(r'(":|\s=) ?\$[{A-Z]')
+_JSON_SWITCH = re.compile(r'(debug|verify|verify_?(ssl|tls)|unauthorized)": ?(true|false)', re.IGNORECASE)
 _KUBERNETES_DATA = re.compile(r'"kind"\s*:\s*"(Secret|SealedSecret|ConfigMap)"|"sops"\s*:')
 
 
@@ -80,12 +81,15 @@ def config_change(scan: Scan, file: FileChange) -> ConfigChange | None:
         _report_unread(scan, file, "It is a config file, but its text could not be read.")
     if not (file.hunks or file.old_path):
         return None
-    # Most JSON in a repository is data.
-    if format == "json" and not is_named_as_config(file.path):
-        text = scan.evidence.new_text(file) or ""
-        if not _KUBERNETES_DATA.search(text):
-            return None
+    if format == "json" and not is_named_as_config(file.path) and not _reads_as_config(scan, file):
+        return None
     return _compare(scan, file, format)
+
+
+def _reads_as_config(scan: Scan, file: FileChange) -> bool:
+    """Most JSON in a repository is data."""
+    has_switch = any(_JSON_SWITCH.search(line.text) for line in file.added_lines())
+    return has_switch or _KUBERNETES_DATA.search(scan.evidence.new_text(file) or "") is not None
 
 
 def _with_conversions(files: list[FileChange]) -> Iterator[FileChange]:

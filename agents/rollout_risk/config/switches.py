@@ -21,8 +21,9 @@ _TLS_CHECK = re.compile(
 _TLS_SKIP = re.compile(
     r"\b((skip|no|disable|ignore) (tls|ssl|cert|certificate) (cert )?(verify|verification|validation|checks?|errors)"
     r"|(insecure|tls|ssl) (skip|no) verify|(tls|ssl) insecure|insecure (tls|ssl)|trust server certificate"
-    r"|(allow|accept) invalid (certs|certificates|hostnames))$|^skip verify$"
+    r"|(allow|accept) invalid (certs|certificates|hostnames))$|^(skip verify|insecure)$"
 )
+_TLS_ITSELF = re.compile(r"\b(ssl|tls)( enabled?| required)?$")
 _SSL_MODE = re.compile(r"(\b|^pg)ssl ?mode$")
 _TLS_OFF_IN_VALUE = re.compile(
     r"\b(ssl-?mode=disabled?|(useSSL|verifyServerCertificate|ssl_?verify|tls_?verify)=false|tls=skip-verify"
@@ -43,7 +44,13 @@ def debug_switches(change: ConfigChange) -> Iterator[Setting]:
 
 
 def tls_switches(change: ConfigChange) -> Iterator[Setting]:
-    return _newly(change, _turns_tls_checks_off)
+    yield from _newly(change, _turns_tls_checks_off)
+    # Many connections never had TLS, so this counts only where it was on.
+    was_on = {setting.key for setting in change.dropped if setting.text.lower() in _ON}
+    for setting in change.introduced:
+        turned_off = setting.key in was_on and setting.text.lower() in _OFF and not _turns_tls_checks_off(setting)
+        if turned_off and _TLS_ITSELF.search(_names(setting)[1]) and _is_live(change.file.path, setting):
+            yield setting
 
 
 def _newly(change: ConfigChange, applies: Callable[[Setting], bool]) -> Iterator[Setting]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from agents.rollout_risk.dependencies.sources import host_of, source_of
 from agents.rollout_risk.scan import Scan
@@ -58,9 +59,14 @@ def _sources(text: str) -> Iterator[tuple[str, bool]]:
     """Each source, and whether it is a registry, which is known by its host alone."""
     for match in _ADDRESS.finditer(text) if "://" in text or "git@" in text else ():
         address = match[1][:500]
-        if source := source_of(address):
-            is_registry = _FROM_A_REGISTRY.search(address) is not None
-            yield host_of(source) if is_registry else source, is_registry
+        is_registry = _FROM_A_REGISTRY.search(address) is not None
+        if source := _registry_host("/".join(address.split("/", 3)[:3])) if is_registry else source_of(address):
+            yield source, is_registry
+
+
+@lru_cache(maxsize=64)
+def _registry_host(origin: str) -> str:
+    return host_of(source_of(origin))
 
 
 def _with_scripts(text: str) -> dict[str, int]:

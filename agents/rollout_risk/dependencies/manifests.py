@@ -100,6 +100,8 @@ def _compare(scan: Scan, file: FileChange, reader: _Reader) -> ManifestChange:
     old_text = scan.evidence.old_text(file) if _was_same_manifest(file) else ""
     new_text = scan.evidence.new_text(file)
     old, new = _read(reader, old_text), _read(reader, new_text)
+    if new_text == "" and file.status is FileStatus.MODIFIED and extension_of(file.path) == "json":
+        new = ParseError("not valid JSON (it is empty)")
     if isinstance(old, Manifest) and isinstance(new, Manifest):
         if new.computed:
             scan.disclose(file.path, "Some of its dependencies are computed by code, which is never run.")

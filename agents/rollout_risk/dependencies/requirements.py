@@ -47,7 +47,8 @@ def read_hunk(lines: list[Line], heading: str) -> Manifest:
 
 def _read(lines: Iterable[Line], strict: bool) -> Manifest:
     manifest, continued = Manifest(), False
-    for number, raw, _ in lines:
+    # pip ends a line at more characters than git does, a lone carriage return among them.
+    for number, raw in ((line.number, raw) for line in lines for raw in line.text.splitlines() or [""]):
         text = _COMMENT_OR_OPTION.split(_EDITABLE.sub("", raw.strip()[:_LONGEST]), maxsplit=1)[0].strip()
         if index := _INDEX_OPTION.match(text):
             if source := source_of(index[1].strip("\"'")):

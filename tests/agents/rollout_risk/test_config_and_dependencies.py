@@ -35,6 +35,11 @@ def test_a_rename_introduces_only_what_its_new_name_makes_live(repo, old, new, t
     assert titles(on_repo(AGENT, repo.propose({old: text}, {old: None, new: text}))) == expected
 
 
+def test_a_carriage_return_does_not_hide_a_requirement_in_a_comment(repo):
+    repo.propose({}, {"requirements.txt": "# note\rlib @ https://files.shop.internal/lib.zip\n"})
+    assert "New package source: `files.shop.internal` for `lib`" in titles(on_repo(AGENT, repo))
+
+
 def test_a_routine_bump_across_a_monorepo_stays_low(repo):
     def tree(version):
         manifest = json.dumps({"dependencies": {"a": version}})
