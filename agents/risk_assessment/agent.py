@@ -62,10 +62,12 @@ class RiskAssessmentAgent:
 
 def measure(change: Change, history: History) -> Facts:
     days = history.window(USUAL_DAYS).days
-    people = set(map(history.identify, authors_of(history)))
+    people = authors_of(history)
     head = load_commit(history.repository, str(history.revisions.head))
     return Facts(
-        history_tier(file_pasts(history, change.files), _bounds(change, days)) if change.files else Tier(),
+        history_tier(file_pasts(history, change.files), _bounds(change, days))
+        if change.files
+        else Tier(note="Nothing changed."),
         Author(all(person.is_bot for person in people), is_first_time(history, people)) if people else Author(),
         all_counts(history, change.files, committed=str(head.tree_id) == history.revisions.head_tree),
     )
@@ -81,7 +83,7 @@ def _author_without_history(evidence: Evidence) -> Author:
 def _bounds(change: Change, days: int) -> str:
     bounds = []
     if sum(file.status is not FileStatus.ADDED for file in change.files) > MAX_FILES:
-        bounds.append(f"It covers the {MAX_FILES} most changed files.")
+        bounds.append(f"Only the {MAX_FILES} most changed files count.")
     if days < USUAL_DAYS:
-        bounds.append(f"It goes back {count(days, 'day')}, as far as {MAX_COMMITS:,} commits reach.")
+        bounds.append(f"History goes back {count(days, 'day')}, as far as {MAX_COMMITS:,} commits reach.")
     return " ".join(bounds)

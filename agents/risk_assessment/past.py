@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 
 from agents.evidence.history import Commit, History, Person
 from agents.evidence.history.messages import is_revert
@@ -47,8 +48,10 @@ def file_pasts(history: History, files: Sequence[FileChange]) -> list[FilePast]:
 
 
 def is_first_time(history: History, authors: Collection[Person]) -> bool:
-    known = set(map(history.identify, {commit.author for commit in history.window(USUAL_DAYS).commits}))
-    return any(author not in known and not any(map(author.is_same_as, known)) for author in authors)
+    commits = history.window(USUAL_DAYS).commits
+    strangers = [author for author in authors if not any(commit.author == author for commit in commits)]
+    known = set(map(history.identify, {commit.author for commit in commits})) if strangers else ()
+    return any(not any(map(history.identify(stranger).is_same_as, known)) for stranger in strangers)
 
 
 def authors_of(history: History) -> set[Person]:
@@ -77,7 +80,7 @@ def all_counts(history: History, files: Sequence[FileChange], *, committed: bool
 
 def _written_by(authors: Collection[Person], commits: Iterable[Commit]) -> int:
     names = {part.casefold() for author in authors for part in author if part}
-    tally = Counter(commit.author for commit in commits)
+    tally = Counter(map(attrgetter("author"), commits))
     return sum(n for (name, email), n in tally.items() if name.casefold() in names or email.casefold() in names)
 
 

@@ -88,8 +88,9 @@ class RiskAssessment:
         """An average hides one bad signal among many good ones, so the worst are named whatever the score."""
         notable = [each for tier in self.tiers.values() for each in tier.counted if each.score >= _NOTABLE]
         worst = [dimension.phrase for dimension in sorted(notable, key=lambda dimension: -dimension.score)[:3]]
-        reasons = f"Raised most by {listing(worst)}." if worst else "No signal stands out."
-        return f"{self.level.capitalize()} risk ({self.score}/5). {reasons}"
+        reasons = f"What stands out: {listing(worst)}." if worst else "No signal stands out."
+        without = "" if self.history.dimensions else f" History is left out. {self.history.note}".rstrip()
+        return f"{self.level.capitalize()} risk ({self.score}/5). {reasons}{without}"
 
 
 def weights_of(tiers: Mapping[str, Tier]) -> dict[str, int]:

@@ -29,7 +29,7 @@ _COUNTS = (0, 1, 3, 6)
 _ROWS: tuple[tuple[str, Callable[[FilePast], int], tuple[int, ...], str, str], ...] = (
     ("COMMITS_30D", lambda file: file.commits_30_days, (1, 5, 10, 20), "commit", "to {} in 30 days"),
     ("AUTHORS_90D", lambda file: file.authors, (1, 2, 4, 7), "author", "of {} in 90 days"),
-    ("DAYS_UNTOUCHED", lambda file: file.days_untouched, (6, 30, 90, 180), "day", "or more without a change to {}"),
+    ("DAYS_UNTOUCHED", lambda file: file.days_untouched, (6, 30, 90, 180), "day", "without a change to {}"),
     ("FIX_COMMITS_90D", lambda file: file.fixes, _COUNTS, "fix commit", "to {} in 90 days"),
     ("ABSENT_PARTNERS_90D", lambda file: file.absent_partners, _COUNTS, "untouched file", "often changed with {}"),
     ("REVERTS_365D", lambda file: file.reverts_in_a_year, _COUNTS, "revert", "of {} in a year"),
@@ -47,4 +47,6 @@ def history_tier(files: Sequence[FilePast], note: str = "") -> Tier:
         score = Fraction(sum(band(read(file), *limits) for file in files), len(files))
         where = code(worst.path) if read(worst) or len(files) == 1 else "these files"
         dimensions.append(Dimension(name, str(read(worst)), score, f"{count(read(worst), noun)} {rest.format(where)}"))
+    if len(files) > 1:
+        note = f"Each score is the mean over {len(files)} files, beside the highest value. {note}".strip()
     return Tier(tuple(dimensions), note)

@@ -27,7 +27,8 @@ class Model:
 
     def log_odds(self, counts: Counts) -> float:
         weights, typical = self.weights, self.typical
-        return self.intercept + math.fsum(weights[name] * (math.log1p(n) - typical[name]) for name, n in counts.items())
+        terms = [weights[name] * (math.log1p(number) - typical[name]) for name, number in counts.items()]
+        return self.intercept + math.fsum(terms)
 
     def predict(self, counts: Counts, recent: Sequence[Counts] = ()) -> Regression:
         own = self.log_odds(counts)

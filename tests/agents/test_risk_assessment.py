@@ -104,7 +104,7 @@ def test_without_history_the_tier_is_dropped_and_the_reason_given(grown, tmp_pat
         each.commit({"m1.py": "x = 1\n"}, author="renovate[bot] <r@x.invalid>")
     cut, patch = assess(shallow, "HEAD~1"), assessment_in([on_patch(AGENT, grown)])
     assert cut.weights == patch.weights == {"metadata": 100}
-    assert "shallow" in cut.history.note and "patch" in patch.history.note
+    assert "shallow" in cut.rationale and "patch" in patch.rationale
     assert values(cut.metadata)["AUTHOR_IS_BOT"] == "true" and "AUTHOR_IS_BOT" not in values(patch.metadata)
     assert cut.regression == patch.regression and cut.regression.percentile is None
 

@@ -55,7 +55,7 @@ def test_a_missing_tiers_weight_is_shared_out(tiers, weights, score, level):
 
 
 def test_the_rationale_names_a_bad_signal_that_the_average_hides():
-    assert assessment(1, 1, 5).rationale == "Moderate risk (2/5). Raised most by signal 5."
+    assert assessment(1, 1, 5).rationale == "Moderate risk (2/5). What stands out: signal 5."
 
 
 def test_size_anchors_and_their_collapse():

@@ -63,6 +63,7 @@ class History:
         self._store = store_for(revisions.git_dir, index.folder if index else None)
         self.repository = repository if repository is not None else open_repository(revisions.git_dir)
         self._windows: dict[int, Window] = {}
+        self._followed: dict[int, dict[str, list[Commit]]] = {}
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
@@ -101,22 +102,10 @@ class History:
 
     def file_commits(self, paths: Iterable[str], days: int) -> dict[str, list[Commit]]:
         """For each path as named at the base, its commits, newest first and through renames."""
-        found: dict[str, list[Commit]] = {path: [] for path in paths}
-        called = {path: [path] for path in found}
-        names = set(called)
-        for commit in self.window(days).commits:
-            if names.isdisjoint(commit.paths):
-                continue
-            touched = names & commit.paths
-            for name in touched:
-                for path in called[name]:
-                    found[path].append(commit)
-            if arrived := touched.intersection(commit.arrivals):
-                renames = self._store.renames(self.repository, commit.sha)
-                for name in arrived & renames.keys():
-                    called.setdefault(renames[name], []).extend(called.pop(name))
-                names = set(called)
-        return found
+        paths, known = list(paths), self._followed.setdefault(days, {})
+        if wanted := [path for path in paths if path not in known]:
+            known |= self._follow(wanted, days)
+        return {path: known[path] for path in paths}
 
     def recent_commits(self, paths: Iterable[str], days: int) -> list[Commit]:
         """Commits to any of the paths, newest first, with the mailmap applied and `paths` narrowed to these."""
@@ -185,6 +174,24 @@ class History:
         git_dir = self.revisions.git_dir
         user = Person(*(run_git(git_dir, "config", "--default=", f"user.{key}").strip() for key in Person._fields))
         return user if any(user) else None
+
+    def _follow(self, paths: Iterable[str], days: int) -> dict[str, list[Commit]]:
+        found: dict[str, list[Commit]] = {path: [] for path in paths}
+        called = {path: [path] for path in found}
+        names = set(called)
+        for commit in self.window(days).commits:
+            if names.isdisjoint(commit.paths):
+                continue
+            touched = names & commit.paths
+            for name in touched:
+                for path in called[name]:
+                    found[path].append(commit)
+            if arrived := touched.intersection(commit.arrivals):
+                renames = self._store.renames(self.repository, commit.sha)
+                for name in arrived & renames.keys():
+                    called.setdefault(renames[name], []).extend(called.pop(name))
+                names = set(called)
+        return found
 
     def _read_window(self, days: int) -> Window:
         since = self.now - days * SECONDS_PER_DAY

@@ -40,7 +40,6 @@ class Store:
         remembered, sha = self._landings, start or None
         while sha:
             landing = remembered.get(sha) or self._fetch(repository, sha)
-            remembered.move_to_end(sha)
             yield landing
             sha = landing.parent
 
