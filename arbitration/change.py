@@ -112,7 +112,20 @@ class Revisions:
 
 
 @dataclass(frozen=True, slots=True)
+class Intent:
+    """What a request says it is for. Others wrote all of it, so it is never trusted."""
+
+    title: str
+    description: str = ""
+    issue_title: str = ""
+    """Of the linked issue, if there is one."""
+    issue_description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     files: tuple[FileChange, ...]
     revisions: Revisions | None = None
     """None when there is only a patch."""
+    intent: Intent | None = None
+    """None unless the change is a pull or merge request."""
