@@ -17,7 +17,7 @@ _PURPOSES = {
     ),
     "lint": re.compile(
         r"\b(\w*lint(er|ers|ing)?|ruff|flake8|rubocop|clippy|vet|shellcheck|staticcheck|prettier|black|biome|\w*fmt"
-        r"|mypy|pyright|tsc|type ?check|typing|pre commit)\b"
+        r"|format|mypy|pyright|tsc|type ?check|typing|pre commit)\b"
     ),
     "test": re.compile(r"\b((py|unit|c|vi|nex)?tests?|jest|mocha|rspec|phpunit|cypress|gotestsum|e2e)\b"),
     ANY_PURPOSE: re.compile(r"\b(tox|nox|checks?|verify|validate)\b"),
@@ -30,7 +30,9 @@ _RUNNER = re.compile(
     r"npm|pnpm|yarn|bun|deno|make|just|task|go|cargo|mvnw?|gradlew?|dotnet|mix|rake|rails|bazel|swift|sbt|composer"
     r"|terraform|tofu|helm|turbo|nx|playwright|manage\.py|flutter"
 )
-_NOT_A_CHECK = re.compile(r"\b(install|add|get|setup|upload|download|report|reporter|publish|results?|version|init)\b")
+_NOT_A_CHECK = re.compile(
+    r"\b(install|add|get|setup|upload|download|report|reporter|publish|results?|version|init|autofix|ci lite)\b"
+)
 _SEPARATOR = re.compile(r"&&|\|\||[;|]")
 _FORGIVEN = re.compile(r"\|\|\s*(true|:|exit 0|echo\b[^;&|]*)\s*(#.*)?$|--exit-zero")
 _EXPRESSION = re.compile(r"\$\{\{.{0,500}?\}\}")

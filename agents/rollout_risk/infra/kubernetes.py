@@ -15,8 +15,8 @@ from arbitration.paths import is_production, name_of
 from arbitration.text import code, words
 
 _FILE = re.compile(r"(?i)\.(ya?ml|json)(\.(j2|jinja2?|tpl|tmpl|gotmpl|erb))?$")
-_API_VERSION = re.compile(r"""(^|[{,])[ \t]*["']?apiVersion["']?[ \t]*:""", re.MULTILINE)
-_KIND = re.compile(r"""(^|[{,])[ \t]*["']?kind["']?[ \t]*:""", re.MULTILINE)
+_API_VERSION = re.compile(r"""(^|[{,\r])[ \t]*["']?apiVersion["']?[ \t]*:""", re.MULTILINE)
+_KIND = re.compile(r"""(^|[{,\r])[ \t]*["']?kind["']?[ \t]*:""", re.MULTILINE)
 _JSON_PATCH = re.compile(r"""\bpath["']?: *["']?/spec/""")
 _TELLTALE = re.compile(r"^spec:|\b(containers|securityContext|\w+Probe|matchLabels|roleRef|apiGroups):", re.MULTILINE)
 _FOLDERS = frozenset({"k8s", "kubernetes", "kube", "manifests", "kustomize", "overlays", "helm", "charts"})

@@ -69,6 +69,7 @@ def test_moving_risky_files_is_quiet(repo):
     ("base", "head", "confidence"),
     [
         ({"prod/a.yaml": CLAIM, "staging/a.yaml": CLAIM}, {"prod/a.yaml": None, "staging/a.yaml": CLAIM + "#"}, "high"),
+        ({"a.yaml": CLAIM.replace("\n", "\r")}, {"a.yaml": None}, "high"),
         ({"k8s/a.yaml": CLAIM}, {"k8s/a.yaml": None, "examples/a.yaml": CLAIM}, "high"),
         (
             {"a.json": json.dumps({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(CLAIM)]})},
