@@ -53,11 +53,12 @@ class RiskAssessmentAgent:
         return AgentResult(self.name, summary=risk.rationale, metadata={RISK_AGENT: risk})
 
     def warm(self, evidence: Evidence, progress: Callable[[int, int], None]) -> None:
-        """Count the recent changes that a percentile needs. Raises `HistoryUnavailable`."""
-        history = History.of(evidence)
-        progress(0, 1)
-        EarlierChanges(history, evidence.index, self.diff).recent()
-        progress(1, 1)
+        """Count the recent changes that a percentile needs, and report how many were new to the index."""
+        with suppress(HistoryUnavailable):
+            earlier = EarlierChanges(History.of(evidence), evidence.index, self.diff)
+            earlier.recent()
+            if earlier.newly_counted:
+                progress(earlier.newly_counted, earlier.newly_counted)
 
 
 def measure(change: Change, history: History) -> Facts:

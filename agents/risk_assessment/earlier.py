@@ -30,6 +30,7 @@ _SAVE_EVERY = 25
 
 class EarlierChanges:
     def __init__(self, history: History, index: Index, diff: Differ) -> None:
+        self.newly_counted = 0
         self._history = history
         self._repository = history.repository
         self._index = index
@@ -88,6 +89,7 @@ class EarlierChanges:
             elif (files := self.files_of(landing)) is not None:
                 found[landing.sha] = all_counts(self._history.before(landing), files)
                 unsaved.append((landing.sha, json.dumps(found[landing.sha])))
+                self.newly_counted += 1
                 if len(unsaved) == _SAVE_EVERY:
                     _save(db, unsaved)
             elif until_unreadable:

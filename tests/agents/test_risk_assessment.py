@@ -2,10 +2,12 @@ import json
 
 import pytest
 
+from agents.evidence import Evidence
 from agents.evidence.history import store
 from agents.risk_assessment import earlier
 from agents.risk_assessment.agent import RiskAssessmentAgent
 from agents.risk_assessment.models import SHIPPED_PATH
+from arbitration.policy import Policy
 from arbitration.risk.assessment import assessment_in
 from arbitration.risk.features import FEATURE_VERSION, FEATURES
 from arbitration.risk.issue_tier import LinkedIssue
@@ -87,6 +89,15 @@ def test_neither_the_cache_nor_the_future_changes_an_assessment(grown, tmp_path)
     grown.git("branch", "then", "main~2")
     grown.git("clone", "-q", "--single-branch", "-b", "then", f"file://{grown.path}", tmp_path / "then")
     assert in_order == from_disk == assess(Repo(tmp_path / "then"), "HEAD~1")
+
+
+def test_warming_counts_each_recent_change_once(grown):
+    steps = []
+    for _ in range(2):
+        forget()
+        with git_change(grown.path, "main", "main") as change:
+            AGENT.warm(Evidence(change, Policy()), lambda done, total: steps.append(done))
+    assert steps == [39]
 
 
 def test_uncommitted_work_is_not_excused_by_an_earlier_message(grown):

@@ -1,5 +1,6 @@
 """Questions about the history before a change."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -28,6 +29,7 @@ USUAL_DAYS = 365
 MAX_CO_CHANGE_FILES = 30
 """A commit that touches more is a sweep, and says nothing about which files belong together."""
 _WRONG_CLOCKS = 10
+_WARMING_STAGES = 12
 
 
 class CoChange(NamedTuple):
@@ -220,9 +222,14 @@ class History:
 
 
 def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
-    """Mine what an analysis at this base would, reporting days done and days in all."""
-    history = History.of(evidence)
+    """Mine what an analysis at this base would, reporting the commits added and an estimate of all that will be."""
     days = max(USUAL_DAYS, evidence.policy.ownership.lookback_days)
-    for reach in sorted({days * step // 12 for step in range(1, 13)}):
-        history.window(reach)
-        progress(reach, days)
+    try:
+        history = History.of(evidence)
+        before = history._store.commits_mined
+        for stage in range(1, _WARMING_STAGES + 1):
+            history.window(days * stage // _WARMING_STAGES)
+            if added := history._store.commits_mined - before:
+                progress(added, added * _WARMING_STAGES // stage)
+    except HistoryUnavailable as reason:
+        logging.getLogger(__name__).warning("History is not indexed. %s", reason)

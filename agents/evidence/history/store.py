@@ -31,6 +31,7 @@ class Store:
     """Outlives a change, so that a reused worker reads each landing once. Its memory is bounded."""
 
     def __init__(self, folder: Path | None) -> None:
+        self.commits_mined = 0
         self._index = Index(folder)
         self._landings: OrderedDict[str, Landing] = OrderedDict()
         self._renames: dict[str, dict[str, str]] = {}
@@ -51,7 +52,7 @@ class Store:
         return self._renames[sha]
 
     def _fetch(self, repository: pygit2.Repository, sha: str) -> Landing:
-        landings = self._index.use(_CACHE, lambda db: self._stored(db, sha) or _mined(db, repository, sha))
+        landings = self._index.use(_CACHE, lambda db: self._stored(db, sha) or self._mined(db, repository, sha))
         self._landings.update((landing.sha, landing) for landing in landings)
         while len(self._landings) > _MAX_REMEMBERED:
             self._landings.popitem(last=False)
@@ -63,24 +64,24 @@ class Store:
         rows = first if first and first[0][1] in self._landings else db.execute(_CHAIN, (sha, _BATCH))
         return [_decode(*row) for row in rows]
 
+    def _mined(self, db: sqlite3.Connection, repository: pygit2.Repository, sha: str) -> list[Landing]:
+        steps = [load_commit(repository, sha)]
+        with suppress(HistoryUnavailable):
+            while len(steps) < _BATCH and steps[-1].parent_ids:
+                parent = str(steps[-1].parent_ids[0])
+                if db.execute("SELECT 1 FROM landings WHERE sha = ?", (parent,)).fetchone():
+                    break
+                steps.append(load_commit(repository, parent))
+        landings = mine(repository, steps)
+        rows = [(landing.sha, landing.parent, json.dumps(landing[2:], default=sorted)) for landing in landings]
+        db.executemany("INSERT OR IGNORE INTO landings VALUES (?, ?, ?)", rows)
+        self.commits_mined += sum(len(landing.commits) for landing in landings)
+        return landings
+
 
 @lru_cache(maxsize=2)
 def store_for(git_dir: str, folder: Path | None) -> Store:
     return Store(folder)
-
-
-def _mined(db: sqlite3.Connection, repository: pygit2.Repository, sha: str) -> list[Landing]:
-    steps = [load_commit(repository, sha)]
-    with suppress(HistoryUnavailable):
-        while len(steps) < _BATCH and steps[-1].parent_ids:
-            parent = str(steps[-1].parent_ids[0])
-            if db.execute("SELECT 1 FROM landings WHERE sha = ?", (parent,)).fetchone():
-                break
-            steps.append(load_commit(repository, parent))
-    landings = mine(repository, steps)
-    rows = [(landing.sha, landing.parent, json.dumps(landing[2:], default=sorted)) for landing in landings]
-    db.executemany("INSERT OR IGNORE INTO landings VALUES (?, ?, ?)", rows)
-    return landings
 
 
 def _decode(sha: str, parent: str | None, record: str) -> Landing:

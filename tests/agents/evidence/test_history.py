@@ -97,7 +97,8 @@ def test_a_warmed_index_needs_no_git_program(repo, monkeypatch):
     repo.commit({"a.py": "0"}, "root")
     steps = []
     warm(evidence_at(repo), lambda done, total: steps.append((done, total)))
-    assert steps == sorted(steps) and steps[-1] == (365, 365)
+    warm(evidence_at(repo), lambda done, total: pytest.fail("nothing is new"))
+    assert steps[-1] == (1, 1)
     monkeypatch.setenv("PATH", "")
     assert subjects(history_at(repo), "a.py") == ["root"]
     shutil.rmtree(repo.path / ".git/releaseguard")
@@ -124,6 +125,13 @@ def test_a_shallow_clone_has_no_history_even_with_a_full_index(repo, tmp_path):
     repo.git("clone", "-q", "--depth=1", f"file://{repo.path}", tmp_path / "shallow")
     with pytest.raises(HistoryUnavailable, match="shallow"):
         history_at(Repo(tmp_path / "shallow"), folder=tmp_path / "index").window(365)
+
+
+def test_warming_without_history_only_warns(repo, caplog):
+    repo.commit({"a.py": "0"})
+    (repo.path / ".git/shallow").write_text(f"{repo.sha()}\n")
+    warm(evidence_at(repo), lambda done, total: pytest.fail("nothing can be added"))
+    assert "--unshallow" in caplog.text
 
 
 def test_co_change_ignores_sweeps_deleted_partners_and_files_in_the_change(repo):
