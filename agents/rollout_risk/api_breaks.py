@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from agents.evidence.secrets import redact
 from agents.rollout_risk.rule import Hit, Rule
 from arbitration.findings import Severity
 from arbitration.paths import PathKind, classify
@@ -39,4 +40,5 @@ def folded(found: Iterable[Found]) -> Iterator[Found]:
         if len(hits) > MAX_LISTED:
             last, rest = hits[MAX_LISTED - 1], count(len(hits) - MAX_LISTED, "more change")
             hits[MAX_LISTED - 1 :] = [replace(last, title=f"{last.title}, and {rest} of this kind")]
-        yield from (Found(rule, hit) for hit in hits)
+        # Titles quote enum values and `$ref` addresses.
+        yield from (Found(rule, replace(hit, title=redact(hit.title))) for hit in hits)

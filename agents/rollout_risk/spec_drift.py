@@ -10,7 +10,7 @@ from agents.rollout_risk.rule import Detector, Hit, rule
 from agents.rollout_risk.scan import Scan
 from arbitration.change import FileChange
 from arbitration.findings import Severity
-from arbitration.paths import extension_of
+from arbitration.paths import extension_of, folder_of, name_of
 from arbitration.text import code, count, words
 
 _HANDLER_WORDS = re.compile(r"\b(handlers?|controllers?|routes?|routers?|endpoints?|api)\b")
@@ -22,6 +22,7 @@ _IMPORT_OR_LOG = re.compile(
     r"""\s*(import\s|from\s+\S+\s+import\s|(using|use)\s+[\w.:\\]+;|(\w+\s+)?"[\w./-]+"\s*$"""
     r"|(\w+\.)?_?(log|logger|logging|slog|klog|console|LOG|LOGGER)\.\w+\(.*\);?\s*$)"
 )
+_GENERATED_MARK = re.compile(r"Code generated .* DO NOT EDIT|@generated\b")
 _MAX_SPEC_CANDIDATES = 200
 
 
@@ -33,6 +34,7 @@ class Drift:
 
 def drifts(scan: Scan) -> Iterator[Drift]:
     handlers = [file for file in scan.production_files() if _is_handler(file.path) and _code_changed(file)]
+    handlers = [file for file in handlers if not _GENERATED_MARK.search((scan.evidence.new_text(file) or "")[:2000])]
     if not handlers:
         return
     specs = _specs(scan.evidence.head)
@@ -48,7 +50,8 @@ def drifts(scan: Scan) -> Iterator[Drift]:
 
 
 def _is_handler(path: str) -> bool:
-    named = words(path)
+    # On its own, `route.go` is as likely to be about mail or maps.
+    named = words(folder_of(path) if name_of(path).startswith("route.") else path)
     return (
         extension_of(path) in _SERVER_EXTENSIONS
         and _HANDLER_WORDS.search(" ".join(named)) is not None

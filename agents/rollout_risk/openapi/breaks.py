@@ -1,5 +1,6 @@
 """One difference that matters, and the direction in which it is judged."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
@@ -7,9 +8,9 @@ from typing import TypeVar
 from agents.rollout_risk.api_breaks import Found
 from agents.rollout_risk.openapi import rules
 from agents.rollout_risk.openapi.nodes import Node
-from agents.rollout_risk.openapi.recognise import ref_path
 from agents.rollout_risk.rule import Rule
-from arbitration.text import code
+from arbitration.findings import Severity
+from arbitration.text import code, count
 
 T = TypeVar("T")
 
@@ -52,12 +53,23 @@ class Flow(Enum):
         return self.either((old, new), (new, old))
 
 
+def one_for_each_cause(breaks: Iterable[Break]) -> Iterator[Found]:
+    groups: dict[object, list[Break]] = {}
+    for found in breaks:
+        groups.setdefault(found.cause or (found.at.holder, found.at.path[-1:], found.at.file), []).append(found)
+    for group in groups.values():
+        worst = min(group, key=lambda found: found.rule.severity is not Severity.HIGH)
+        others = len({found.text for found in group}) - 1
+        likewise = f", and likewise in {count(others, 'more place')}" if worst.cause and others else ""
+        yield Found(worst.rule.id, worst.at.hit(worst.text + likewise, worst.text))
+
+
 def unfollowed(old: Node | None, new: Node | None) -> list[Break]:
     """Judge a place where either side is a `$ref` that could not be followed."""
     old_ref, new_ref = (node.ref if node is not None else "" for node in (old, new))
     if old_ref == new_ref:
         return []
-    if new is not None and new_ref and ref_path(new.file, new_ref.partition("#")[0]):
+    if new is not None and new.ref_file:
         return [Break(rules.UNPARSABLE, f"refers to {code(new_ref)}, which cannot be read", new, cause=new_ref)]
     place = new if new_ref else old
     assert place is not None

@@ -8,22 +8,22 @@ from typing import Literal
 
 import pygit2
 
-from agents.evidence.documents import Document, LimitError, ParseError, format_of
-from agents.evidence.documents import parse_all as parse_documents
+from agents.evidence.documents import Document, LimitError, ParseError, format_of, parse_all
 from agents.rollout_risk.api_breaks import Found, is_contract_path
 from agents.rollout_risk.openapi import recognise, rules
-from agents.rollout_risk.openapi.breaks import Break
+from agents.rollout_risk.openapi.breaks import Break, one_for_each_cause
 from agents.rollout_risk.openapi.hunks import breaks_in_hunks, hunks_look_like_spec
 from agents.rollout_risk.openapi.nodes import Files, Node
 from agents.rollout_risk.openapi.spec_diff import spec_breaks
 from agents.rollout_risk.rule import Hit
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus
-from arbitration.findings import WHOLE_CHANGE, Severity
+from arbitration.findings import WHOLE_CHANGE
 
 _SCHEMA_KEY = re.compile(
     r"""(?:^|[{,])[ \t-]*+["']?"""
-    r"""(?:\$ref|type|properties|schema|enum|const|allOf|oneOf|anyOf|responses|content|in)["']?\s*:""",
+    r"""(?:\$ref|type|properties|schema|enum|const|allOf|oneOf|anyOf|responses|content|in"""
+    r"""|required|items|format|pattern|(?:min|max)(?:imum|Length|Items)|parameters|get|put|post|patch|delete)["']?\s*:""",
     re.MULTILINE,
 )
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
@@ -44,16 +44,15 @@ class _Comparison:
         self._head = Files("head", partial(self._load, "head"))
 
     def run(self) -> Iterator[Found]:
-        causes: dict[object, Break] = {}
+        breaks: list[Break] = []
         for old_path, new_path in self._touched_specs():
             if self._evidence.patch_only and new_path:
                 yield from self._from_hunks(self._at_head[new_path], "Only a patch was given")
-                continue
-            for found in self._compare(old_path, new_path):
-                cause = found.cause or (found.at.holder, found.at.path[-1:], found.at.file)
-                if cause not in causes or (causes[cause].rule.severity, found.rule.severity) == _WORSE:
-                    causes[cause] = found
-        yield from (Found(found.rule.id, found.at.hit(found.text)) for found in causes.values())
+            else:
+                breaks += self._compare(old_path, new_path)
+        # A file that stopped parsing is reported itself, and not again for each `$ref` to it.
+        unreadable = {path for side, path in self._errors if side == "head"}
+        yield from one_for_each_cause(found for found in breaks if found.at.ref_file not in unreadable)
         for path in self._added_specs:
             self._head.document(path)
         yield from self._parse_failures()
@@ -71,6 +70,8 @@ class _Comparison:
             yield from spec_breaks(old, new, partial(self._other_specs, new_path), self._today)
         except LimitError as error:
             self._scan.could_not_read(new_path or old_path, f"It is past a limit ({error.reason}).")
+        except RecursionError:
+            self._scan.could_not_read(new_path or old_path, "It is nested too deeply to compare.")
 
     def _touched_specs(self) -> Iterator[tuple[str, str | None]]:
         """The path of each before the change, and after it unless it was deleted."""
@@ -138,11 +139,12 @@ class _Comparison:
         file = (self._at_base if side == "base" else self._at_head).get(path)
         tree = self._evidence.base if side == "base" else self._evidence.head
         documents, error = None, None
-        if file is not None and (parsed := self._scan.parse(file, format)[side == "head"]):
+        if file is not None:
+            parsed = self._scan.parse(file, format)[side == "head"]
             documents, error = parsed.documents, parsed.error
         elif (text := tree.text(path)) is not None:
             try:
-                documents = parse_documents(text, format)
+                documents = parse_all(text, format)
             except ParseError as caught:
                 error = caught
         if error is None and documents is None and path in tree:
@@ -173,9 +175,6 @@ class _Comparison:
             file.path, f"{why}, so only removed operations and properties and changed types were sought."
         )
         return breaks_in_hunks(file)
-
-
-_WORSE = Severity.MEDIUM, Severity.HIGH
 
 
 def _is_spec(root: Node) -> bool:

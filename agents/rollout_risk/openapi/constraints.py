@@ -108,7 +108,9 @@ def _format(old: Shape, new: Shape, flow: Flow) -> Iterator[Break]:
     widened = read in _WIDER_FORMATS.get(written, ()) or (writer.types == _INTEGERS and read in ("float", "double"))
     if read and read != written and not widened:
         before, after = (code(name) if (name := _format_of(shape)) else "none" for shape in (old, new))
-        yield Break(rules.TYPE_CHANGED, f"changed format from {before} to {after}", place(old, new, "format"))
+        # A number with no format is in practice already held in the widest one.
+        rule = rules.MAY_BREAK if not written and read in ("int64", "double") else rules.TYPE_CHANGED
+        yield Break(rule, f"changed format from {before} to {after}", place(old, new, "format"))
 
 
 def _is_number(node: Node) -> bool:
@@ -136,6 +138,9 @@ def _bounds(old: Shape, new: Shape, flow: Flow, suffix: str) -> Iterator[Break]:
     writer, _ = flow.writer_and_reader(old, new)
     for keyword, sign in ((f"min{suffix}", -1), (f"max{suffix}", 1)):
         before, after = (_bound(shape, keyword, writer.types == _INTEGERS) for shape in (old, new))
+        if suffix == "imum" and after.at is None and new.types == frozenset({"array"}):
+            # `minimum` on an array is a common slip for `minItems`, and dropping it only tidies up.
+            continue
         written, read = flow.writer_and_reader(before, after)
         reach = written.reach
         if suffix == "Length" and writer.values and writer.types == _STRINGS:

@@ -59,7 +59,7 @@ class Files:
         return self._targets[source, ref]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Node:
     """Indexing never fails: what is absent, or of the wrong type, has the value None."""
 
@@ -101,6 +101,11 @@ class Node:
     @property
     def ref(self) -> str:
         return self["$ref"].text if "$ref" in self else ""
+
+    @property
+    def ref_file(self) -> str | None:
+        """None unless this is a `$ref` to somewhere in the repository."""
+        return ref_path(self.file, self.ref.partition("#")[0]) if self.ref else None
 
     def target(self) -> "Node | None":
         return self.files.target(self.file, self.ref)

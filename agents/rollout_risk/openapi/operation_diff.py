@@ -16,6 +16,7 @@ from agents.rollout_risk.openapi.shapes import conjuncts, read_schema, spelled
 from agents.rollout_risk.openapi.structure import Pair
 from arbitration.text import code
 
+_LOCATIONS = ("path", "query", "header", "cookie")
 _SWAGGER_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 
 
@@ -56,9 +57,10 @@ class OperationDiff:
                 continue
             name = str(node["name"].value)
             found = self._value(old, new, self.old.flow, name, required_anyway=key[0] == "path")
-            yield from self._titled(
-                found, f"{key[0] if key[0] in ('path', 'query', 'header', 'cookie') else 'a'} parameter"
-            )
+            if old is None or new is None:
+                entry = (self.old if new is None else self.new).entry_of(node)
+                found = (replace(each, at=entry) for each in found)
+            yield from self._titled(found, f"{key[0]} parameter" if key[0] in _LOCATIONS else "parameter")
 
     def _value(
         self, old: Node | None, new: Node | None, flow: Flow, name: str, required_anyway: bool = False
@@ -158,7 +160,7 @@ def _style(parameter: Node) -> tuple[str, bool]:
 def _default_breaks(old: list[Node], new: list[Node], name: str) -> Iterator[Break]:
     before, after = (next((p["default"] for p in conjuncts(side) if p["default"]), None) for side in (old, new))
     if before and after and spelled(before.value) != spelled(after.value):
-        if before.value != after.value and [before.value] != after.value:
+        if [before.value] != after.value:
             yield Break(rules.DEFAULT_CHANGED, "has a different default", after, name)
     elif before and not after:
         yield Break(rules.DEFAULT_CHANGED, "no longer has a default", before, name)

@@ -59,8 +59,16 @@ class Operation:
         return [(self.flow, self.method, template(prefix + self.path)) for prefix in self.prefixes]
 
     @cached_property
+    def _entries(self) -> list[Node]:
+        return [entry for holder in (self.item, self.node) for entry in holder["parameters"].elements()]
+
+    def entry_of(self, parameter: Node) -> Node:
+        """Where the operation lists a parameter that may be defined elsewhere."""
+        return next(entry for entry in self._entries if entry.resolved().identity == parameter.identity)
+
+    @cached_property
     def _declared(self) -> dict[tuple[str, str], Node]:
-        listed = (each.resolved() for holder in (self.item, self.node) for each in holder["parameters"].elements())
+        listed = (entry.resolved() for entry in self._entries)
         return {(node["in"].text, node.ref or str(node["name"].value)): node for node in listed}
 
     def parameters(self) -> dict[tuple[str, str], Node]:
@@ -97,9 +105,9 @@ class Operation:
         return _content(response)
 
     def callbacks(self) -> Iterator["Operation"]:
-        for name, callback in self.node["callbacks"].members().items():
-            for item in callback.resolved().members().values():
-                yield from _operations(self.root, item, f"{self.path} callback {name}", Flow.RECEIVED)
+        for callback in self.node["callbacks"].members().values():
+            for address, item in callback.resolved().members().items():
+                yield from _operations(self.root, item, f"{self.path} callback {address}", Flow.RECEIVED)
 
     def _media(self, keyword: str) -> list[str]:
         listed = (self.node if keyword in self.node else self.root)[keyword].elements()

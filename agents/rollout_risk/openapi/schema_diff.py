@@ -11,7 +11,7 @@ from agents.rollout_risk.openapi.constraints import accepts_types, place, type_n
 from agents.rollout_risk.openapi.nodes import Sameness
 from agents.rollout_risk.openapi.shapes import Schema, Shape, read_schema, schema_name
 from agents.rollout_risk.openapi.structure import Condition, Pair, structure_steps
-from arbitration.text import code
+from arbitration.text import code, listing
 
 MAX_COMPARISONS = 200_000
 _LOOKAHEAD = 8
@@ -84,7 +84,7 @@ class SchemaDiff:
         writer, reader = pair.flow.writer_and_reader(old, new)
         if writer.nullable and not reader.nullable and all(shape.types is not None for shape in reader.shapes):
             text = pair.flow.either("no longer accepts null", "can now be null")
-            yield Break(pair.flow.mismatch, text, (pair.new or pair.old)[0].resolved())
+            yield Break(pair.flow.mismatch, text, pair.place)
         if len(old.shapes) == len(new.shapes) == 1:
             yield _Match(old.shapes[0], new.shapes[0], pair.flow, pair.textual)
         else:
@@ -113,19 +113,22 @@ class SchemaDiff:
         writer, reader = union.pair.flow.writer_and_reader(union.old, union.new)
         written = [single for shape in writer.shapes for single in shape.by_type()]
         ranked = sorted(
-            ((*self._best(union, shape, reader.shapes, depth), shape) for shape in written), key=lambda row: row[0]
+            ((*self._best(union, shape, reader.shapes, depth), shape) for shape in written),
+            key=lambda row: (row[0], len(row[1])),
         )
         taken: dict[Shape, Shape] = {}
-        for cost, read, shape in ranked:
+        unmatched, retyped = [], False
+        for cost, closest, shape in ranked:
+            read = min(closest, key=taken.__contains__, default=None)
             if read is None:
-                free = [other for other in reader.shapes if other not in taken]
-                yield _unmatched(union, shape, retyped=bool(free) or shape.branch is None or len(reader.shapes) == 1)
-            elif taken.setdefault(read, shape).parts is not shape.parts and (
-                cost > 0 or _is_own_type(shape, read, cost)
-            ):
-                yield _unmatched(union, shape, retyped=False)
-            else:
+                unmatched.append(shape)
+                retyped |= len(reader.shapes) == 1 or len(taken) < len(reader.shapes)
+            elif taken.setdefault(read, shape).parts is shape.parts or not _stands_apart(shape, cost, writer, reader):
                 yield union.match(shape, read)
+            else:
+                unmatched.append(shape)
+        if unmatched:
+            yield _unmatched(union, unmatched, retyped)
         if union.pair.flow is Flow.SENT and len(written) == 1 and written[0].branch is None:
             exclusive = [read for read in reader.shapes if read.is_exclusive and not read.first("discriminator")]
             fitting = [read for read in exclusive if accepts_types(read, written[0], textual=False)]
@@ -133,14 +136,15 @@ class SchemaDiff:
                 text = "now matches more than one `oneOf` alternative"
                 yield Break(rules.INPUT_NARROWED, text, place(written[0], fitting[0], "oneOf"))
 
-    def _best(self, union: _Union, shape: Shape, offered: list[Shape], depth: int) -> tuple[int, Shape | None]:
-        """The alternative that kept its name or its text, at a cost of -1, or else the closest."""
+    def _best(self, union: _Union, shape: Shape, offered: list[Shape], depth: int) -> tuple[int, list[Shape]]:
+        """The alternative that kept its name or its text, at a cost of -1, or else all the closest."""
         fitting = [read for read in offered if accepts_types(read, shape, union.pair.textual)]
         kept = [read for read in fitting if self._is_same_branch(union.match(shape, read))]
         if len(kept) == 1:
-            return -1, kept[0]
-        costs = [(self._cost(union.match(shape, read), depth), read) for read in kept or fitting]
-        return min(costs, key=lambda row: (row[0], row[1].variant != shape.variant), default=(sys.maxsize, None))
+            return -1, kept
+        costs = {read: self._cost(union.match(shape, read), depth) for read in kept or fitting}
+        least = min(costs.values(), default=sys.maxsize)
+        return least, sorted((read for read in costs if costs[read] == least), key=lambda r: r.variant != shape.variant)
 
     def _is_same_branch(self, match: _Match) -> bool:
         before, after = match.old.branch, match.new.branch
@@ -161,27 +165,31 @@ def _match_steps(match: _Match) -> Iterator[_Step]:
         yield Break(rules.TYPE_CHANGED, text, place(old, new, "type"))
 
 
-def _is_own_type(shape: Shape, read: Shape, cost: int) -> bool:
-    """Clients have a class for each named object in a union, even one whose values another would accept."""
-    return cost == 0 and bool(shape.variant) and read.branch is not None and shape.first("properties") is not None
+def _stands_apart(shape: Shape, cost: int, writer: Schema, reader: Schema) -> bool:
+    """Whether an alternative is more than a case of one that another has already been paired with."""
+    # Clients have a class for each named object in a union, even one whose values another would accept.
+    own_class = bool(shape.variant) and shape.first("properties") is not None
+    in_union = any(other.branch is not None for other in reader.shapes)
+    return cost > 0 or (cost == 0 and own_class and len(writer.shapes) > len(reader.shapes) and in_union)
 
 
-def _unmatched(union: _Union, shape: Shape, retyped: bool) -> Break:
-    flow = union.pair.flow
-    if retyped or shape.branch is None:
+def _unmatched(union: _Union, shapes: list[Shape], retyped: bool) -> Break:
+    flow, at = union.pair.flow, shapes[0].branch
+    if retyped or at is None:
         text = f"changed type from {type_names(*union.old.shapes)} to {type_names(*union.new.shapes)}"
-        return Break(rules.TYPE_CHANGED, text, (union.pair.new or union.pair.old)[0].resolved())
+        return Break(rules.TYPE_CHANGED, text, union.pair.place)
     # One more `anyOf` alternative of a type that clients already get is like one more enum value.
-    familiar = not shape.is_exclusive and any(shape.types == other.types for other in union.old.shapes)
+    known = {shape.types for shape in union.old.shapes}
+    familiar = all(not shape.is_exclusive and shape.types in known for shape in shapes)
     rule = rules.MAY_BREAK if flow is Flow.RECEIVED and familiar else flow.mismatch
-    name = code(shape.variant) if shape.variant else f"an inline {type_names(shape)}"
-    return Break(rule, f"{flow.either('lost', 'gained')} {name} as an alternative", shape.branch)
+    names = dict.fromkeys(code(each.variant) if each.variant else f"an inline {type_names(each)}" for each in shapes)
+    return Break(rule, f"{flow.either('can no longer', 'can now')} be {listing(names)}", at)
 
 
 def _name(step: Pair | _Match, outer: str, keep: bool) -> str:
     """Naming starts again at each named schema, since that is where the change was made."""
     if isinstance(step, _Match):
-        return (step.new.branch is not None and step.new.branch.ref and step.new.variant) or outer
+        return step.new.variant if step.new.variant and step.new.variant == step.old.variant else outer
     own = schema_name(step.new[0].resolved()) if step.new and not keep else ""
     return own or _join(outer, step.member)
 

@@ -92,7 +92,8 @@ def conjuncts(nodes: Iterable[Node], known: tuple[Node, ...] = ()) -> tuple[Node
             parts[node.identity] = node
             if node.ref and (target := node.target()) is not None:
                 waiting.append(target)
-            waiting.extend(node["allOf"].elements())
+            if "allOf" in node:
+                waiting.extend(node["allOf"].elements())
     return tuple(parts.values())
 
 

@@ -76,6 +76,7 @@ def _removals(removed: list[Operation], remaining_paths: set[str], today: date) 
     for operation in removed:
         groups.setdefault((operation.path, may_be_retired(operation.node, today)), []).append(operation)
     for (path, retired), group in groups.items():
-        text = f"{listing((code(each.name) for each in group), 4)} {'was' if len(group) == 1 else 'were'} removed"
+        methods = ", ".join(each.method.upper() for each in group)
+        text = f"{code(f'{methods} {path}')} {'was' if len(group) == 1 else 'were'} removed"
         at = group[0].node if path in remaining_paths else group[0].item
         yield Break(rules.RETIRED if retired else rules.OPERATION_REMOVED, text, at, cause=(at.file, text))

@@ -25,6 +25,12 @@ class Pair:
     textual: bool
     member: str = ""
 
+    @property
+    def place(self) -> Node:
+        """Behind the `$ref` only if the change was made there."""
+        node = (self.new or self.old)[0]
+        return node.resolved() if self.old and self.old[0].value == node.value else node
+
     @cached_property
     def key(self) -> object:
         return *(tuple(node.identity for node in side) for side in (self.old, self.new)), self.flow, self.textual
@@ -51,7 +57,11 @@ def structure_steps(old: Shape, new: Shape, flow: Flow, textual: bool) -> Iterat
 
 def _travelling(properties: dict[str, list[Node]], flow: Flow) -> set[str]:
     hidden = flow.either("readOnly", "writeOnly")
-    return {name for name, nodes in properties.items() if not any(p[hidden].value is True for p in conjuncts(nodes))}
+    return {
+        name
+        for name, nodes in properties.items()
+        if not any(hidden in p and p[hidden].value is True for p in conjuncts(nodes))
+    }
 
 
 def _undeclared(found: list[Break], others_declared: bool) -> Iterator[Break]:

@@ -38,7 +38,9 @@ class Comparison:
 
     def _members(self) -> Iterator[Found]:
         by_name = {member.name: member for member in self.new.members}
-        by_number = {member.number: member for member in reversed(self.new.members)}
+        numbers = {member.name: member.number for member in self.old.members}
+        # A member that was renumbered is reported as that, and is not the successor of another.
+        by_number = {m.number: m for m in reversed(self.new.members) if numbers.get(m.name, m.number) == m.number}
         for old in self.old.members:
             new = by_name.get(old.name) or by_number.get(old.number)
             if new is None:

@@ -210,3 +210,37 @@ def test_a_flood_of_findings_is_folded(repo):
 def test_a_new_document_that_does_not_parse_is_a_needed_gap(repo):
     result = run(repo, {}, {"docs/openapi.yaml": "openapi: 3.0.3\npaths: [\n"})
     assert [gap.path for gap in result.unexamined if gap.needed] == ["docs/openapi.yaml"]
+
+
+def test_a_shared_parameter_dropped_from_one_operation_is_placed_there(repo):
+    def version(listed):
+        return f"openapi: 3.0.3\npage: {{name: page, in: query}}\npaths:\n  /a:\n    get:\n      parameters: {listed}\n"
+
+    [finding] = run(repo, {"api.yaml": version('[$ref: "#/page"]')}, {"api.yaml": version("[]")}).findings
+    assert (finding.rule, finding.location.line_start) == ("openapi-input-removed", 6)
+
+
+def test_a_referenced_file_that_stops_parsing_is_one_finding(repo):
+    base = {"api.json": spec(("/a", "/b"), {"$ref": "order.json"}), "order.json": json.dumps(STRING)}
+    [title] = titles(repo, base, {"order.json": "{"})
+    assert "not valid JSON" in title
+
+
+def test_security_for_the_whole_document_is_one_finding(repo):
+    paths = ("/a", "/b", "/c")
+    [title] = titles(repo, {"api.json": spec(paths)}, {"api.json": spec(paths, security=[{"key": []}])})
+    assert title.endswith("and likewise in 2 more places")
+
+
+def test_alike_alternatives_may_be_inlined():
+    pet = {"properties": {"name": STRING}}
+    named = {"oneOf": [{"$ref": "#/$defs/Cat"}, {"$ref": "#/$defs/Dog"}], "$defs": {"Cat": pet, "Dog": dict(pet)}}
+    assert schema_breaks(named, {"oneOf": [pet, dict(pet)]}, Flow.SENT) == []
+    assert schema_breaks(named, named | {"oneOf": named["oneOf"][:1]}, Flow.SENT)
+
+
+def test_a_credential_among_enum_values_is_not_quoted(repo):
+    token = "ghp_" + "Zq8Lr2Xv7Nc4Tb9Wm1Kd6Hs3Jf5Gy0PaUe2R"
+    versions = [{"api.json": spec(schema={"properties": {"password": {"enum": v}}})} for v in (["a", token], ["a"])]
+    [title] = titles(repo, *versions)
+    assert title.startswith("`password` no longer accepts") and token not in title
