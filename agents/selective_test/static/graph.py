@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agents.evidence import Evidence
 from agents.selective_test.static.facts import FactKind, Facts, Progress, load_facts
-from arbitration.paths import folder_of
+from arbitration.paths import folder_of, is_production
 
 Chain = tuple[str, ...]
 Node = str | tuple[str, str]
@@ -82,6 +82,11 @@ class Sources:
 
     def text(self, path: str) -> str:
         return self._evidence.head.text(path) or ""
+
+    def note_broken(self, path: str) -> None:
+        """Settings that do not parse may hide links. Those of fixtures are often broken on purpose."""
+        if is_production(path):
+            self.unread.append(path)
 
     def files_in(self, folder: str) -> list[str]:
         return self._evidence.head.files_in(folder)

@@ -28,7 +28,7 @@ _CONFIG = "Any test could be affected by the settings in {}."
 _NO_PARSER = "Only names link tests to {}: imports are followed in Python, JavaScript, TypeScript and Go."
 _UNREACHED = "No test imports {}, but any could run it in another way."
 _UNKNOWN = "Any test could depend on {}."
-_UNREAD = "The imports of {} could not be read."
+_UNREAD = "Imports cannot be followed, because {} could not be read."
 
 
 @dataclass(frozen=True)

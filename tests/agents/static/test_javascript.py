@@ -110,7 +110,7 @@ def test_workspaces(repo, name, manifest):
         ({TEST: "import './lib/tax'", "src/lib/__mocks__/tax.ts": ""}, "src/lib/__mocks__/tax.ts", [TEST]),
         ({TEST: "import 'axios'", "__mocks__/axios.js": ""}, "__mocks__/axios.js", [TEST]),
         ({TEST: "", "src/__snapshots__/it.test.ts.snap": ""}, "src/__snapshots__/it.test.ts.snap", [TEST]),
-        ({TEST: "import a from './a.json'", "src/a.json": "{}", "x/package.json": "{"}, "src/a.json", [TEST]),
+        ({TEST: "import a from './a.json'", "src/a.json": "{}", "fixtures/package.json": "{"}, "src/a.json", [TEST]),
     ],
 )
 def test_what_the_runner_loads(repo, files, changed, tests):

@@ -56,7 +56,7 @@ def test_ways_to_import(repo, source):
         ({"pytest.ini": "[pytest]\naddopts = -q -p shop.cart"}, "src/shop/tax.py", [OTHER]),
         ({"pyproject.toml": "[project.entry-points.pytest11]\na = 'shop.cart'"}, "src/shop/tax.py", [OTHER]),
         (
-            {"tox.ini": "[pytest]\npython_files = check_*.py", "check_a.py": "import shop.tax"},
+            {"tox.ini": "[pytest]\npython_files = 'check_*.py'", "check_a.py": "import shop.tax"},
             "src/shop/tax.py",
             ["check_a.py"],
         ),

@@ -85,7 +85,13 @@ def test_a_file_that_git_lacks_is_named(repo):
     repo.propose(MIXED, edit(MIXED, "app/tax.py"))
     blob = repo.sha("HEAD:app/cart.py")
     (repo.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    assert "The imports of `app/cart.py` could not be read." in select(repo).unbounded
+    assert "`app/cart.py` could not be read" in " ".join(select(repo).unbounded)
+
+
+@pytest.mark.parametrize(("broken", "is_bounded"), [("pyproject.toml", False), ("tests/bad/pyproject.toml", True)])
+def test_broken_settings_matter_unless_they_are_a_fixture(repo, broken, is_bounded):
+    selection = select(repo, MIXED | {broken: "["}, edit(MIXED, "app/tax.py"))
+    assert bool(selection.skippable) == is_bounded
 
 
 def test_a_damaged_row_is_parsed_again(repo):

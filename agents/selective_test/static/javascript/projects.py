@@ -38,12 +38,12 @@ class Projects:
                         self.folders_named[name].append(join(folder, version[5:]))
 
     def json(self, path: str) -> dict[str, Any]:
-        """Empty if the file is broken, as fixtures sometimes are on purpose."""
         if path not in self._json:
             try:
                 self._json[path] = mapping(parse_one(self._sources.text(path), "json").data)
             except ParseError:
                 self._json[path] = {}
+                self._sources.note_broken(path)
         return self._json[path]
 
     def package_of(self, path: str) -> str:

@@ -56,7 +56,7 @@ def runner_configs(sources: Sources, projects: Projects, facts: dict[str, Script
             try:
                 data = parse_one(sources.text(path), "yaml" if extension_of(path)[:1] == "y" else "json").data
             except ParseError:
-                sources.unread.append(path)
+                sources.note_broken(path)
             else:
                 configs.append(_from_data(path, scope, data))
     return configs

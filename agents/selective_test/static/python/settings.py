@@ -45,7 +45,7 @@ def read_settings(sources: Sources) -> list[Settings]:
         try:
             _collect(parse_one(sources.text(path), "toml" if path.endswith(".toml") else "ini").data, settings)
         except ParseError:
-            continue  # pytest would refuse it too, so it is a fixture or a template.
+            sources.note_broken(path)
         found.append(settings)
     return found
 
@@ -54,7 +54,7 @@ def _collect(section: object, settings: Settings) -> None:
     """These keys mean the same in whichever table each format keeps them."""
     for key, value in section.items() if isinstance(section, dict) else ():
         if key == "python_files":
-            settings.test_patterns += _lines(value).split()
+            settings.test_patterns += [word.strip("'\"") for word in _lines(value).split()]
         elif key == "addopts":
             settings.runs_doctests |= "--doctest-modules" in _lines(value)
             settings.plugins += ["".join(groups) for groups in _PLUGIN_OPTION.findall(_lines(value))]
