@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agents.evidence.secrets import is_env_file, is_secrets_path, redact
+from agents.evidence.secrets import is_env_file, is_secrets_path, redact_hunk
 from arbitration.change import Change, FileChange
 from arbitration.findings import Unexamined
 from arbitration.globs import matches_any
@@ -85,8 +85,8 @@ def _numbered(file: FileChange) -> Iterator[str]:
     for hunk in file.hunks:
         yield "..."
         old, new = hunk.old_start, hunk.new_start
-        for line in hunk.lines:
+        for line in redact_hunk(hunk, file.path):
             sign = line[0]
-            yield f"{old if sign == '-' else new:>5} {sign}{redact(line[1:], file.path)}"
+            yield f"{old if sign == '-' else new:>5} {line}"
             old += sign != "+"
             new += sign != "-"

@@ -99,3 +99,11 @@ def test_a_huge_file_does_not_crowd_out_the_rest_and_is_named(server, repo):
     result = on_repo(AiReviewerAgent(KEY, server.url), repo)
     assert "the_bug()" in json.dumps(server.requests)
     assert (result.status, [gap.path for gap in result.unexamined]) == ("partial", ["a.py"])
+
+
+def test_the_data_of_a_kubernetes_secret_is_not_sent(server, repo):
+    secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  dsn: {}\n"
+    repo.propose({"k8s/db.yaml": secret.format("hidden-old")}, {"k8s/db.yaml": secret.format("hidden-new")})
+    on_repo(AiReviewerAgent(KEY, server.url), repo)
+    sent = json.dumps(server.requests)
+    assert "dsn: [redacted]" in sent and "hidden" not in sent
