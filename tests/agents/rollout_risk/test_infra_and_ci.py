@@ -78,6 +78,11 @@ def test_moving_risky_files_is_quiet(repo):
         ),
         ({"a.tf.json": '{"resource": {"aws_s3_bucket": {"logs": {}}}}'}, {"a.tf.json": "{}"}, "high"),
         ({"db.tf": DATABASE, "main.tf": "terraform {}\n"}, {"db.tf": None}, "high"),
+        (
+            {"db.tf": DATABASE.replace("{", "{\n  for_each = {for k, v in var.dbs : k => v if v.old}")},
+            {"db.tf": "\n"},
+            "medium",
+        ),
         ({"old/db.tf": DATABASE}, {"old/db.tf": None}, "medium"),
         ({"db/main.tf": DATABASE, "main.tf": 'module "db" {\n source = "./db"\n}\n'}, {"main.tf": "\n"}, "medium"),
     ],

@@ -63,7 +63,7 @@ def _resources(version: Version, blocks: Iterable[Block]) -> Iterator[Resource]:
             resource = Resource(kind, name, code(f"{kind}.{name}"), body, list(traits_of(kind, body)), scope=scope)
             if _holds_data(version, kind, body):
                 doubtful = (
-                    kind == "module" or "?" in body["count"].text or not (survives or version.scan.evidence.patch_only)
+                    kind == "module" or _is_conditional(body) or not (survives or version.scan.evidence.patch_only)
                 )
                 resource.holds_data = Confidence.MEDIUM if doubtful else Confidence.HIGH
             if body["count"].text == "0":
@@ -82,6 +82,11 @@ def _resources(version: Version, blocks: Iterable[Block]) -> Iterator[Resource]:
                 yield Resource(type, name, code(name_of(body.path)), value, list(traits_of("", alone)), scope=scope)
         elif type in ("moved", "removed"):
             yield Resource(type, body["from"].text, "", body)
+
+
+def _is_conditional(body: Node) -> bool:
+    """Whether it may have no instances. Expressions are kept without their spaces."""
+    return any(re.search(r"\?|^[\[{]for.*if", body[key].text) for key in ("count", "for_each"))
 
 
 def _holds_data(version: Version, kind: str, body: Node) -> bool:
