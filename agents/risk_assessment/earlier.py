@@ -1,6 +1,7 @@
 """The counts of changes that have already landed, which place a new change among them and feed `calibrate`."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -18,11 +19,14 @@ from arbitration.risk.features import FEATURE_VERSION, Counts
 
 Differ = Callable[[pygit2.Repository, pygit2.Tree, pygit2.Tree], Sequence[FileChange]]
 """Passed in, so that earlier changes are read by the same code as the one being judged."""
+_Known = dict[str, Counts | None]
+"""None for a change whose contents are missing. That is never stored, since a fetch may bring them."""
 
 RECENT_CHANGES = 100
 _MAX_FILES = 200
 """A larger change is an import or a sweep: slow to read, and unlike what is usually proposed."""
 _MAX_RECENT_FILES = 3000
+_UNREADABLE_SHARE = 0.1
 _MAX_REMEMBERED = 1000
 _CACHE = Cache("risk", FEATURE_VERSION, "CREATE TABLE IF NOT EXISTS counts (sha TEXT PRIMARY KEY, record TEXT);")
 _SAVE_EVERY = 25
@@ -38,18 +42,21 @@ class EarlierChanges:
         self._remembered = _memory_for(history.revisions.git_dir, index.folder)
 
     def recent(self) -> list[Counts]:
-        """None at all if the clone lacks the contents of some: those that it has would be no fair sample."""
+        """None at all if the clone lacks the contents of many: those that it has would be no fair sample."""
         landings = list(self._recent_landings())
-        found = self.counts_of(landings, until_unreadable=True)
-        return list(found.values()) if len(found) == len(landings) else []
+        spare = int(len(landings) * _UNREADABLE_SHARE)
+        found = self.counts_of(landings, spare)
+        return list(found.values()) if len(found) >= len(landings) - spare else []
 
-    def counts_of(self, landings: Sequence[Landing], *, until_unreadable: bool = False) -> dict[str, Counts]:
-        """By id, in the order given, leaving out those whose contents the clone lacks."""
+    def counts_of(self, landings: Sequence[Landing], spare: float = math.inf) -> dict[str, Counts]:
+        """By id, leaving out those whose contents the clone lacks, and giving up after more than `spare` of those."""
         found = {step.sha: self._remembered[step.sha] for step in landings if step.sha in self._remembered}
-        if wanted := [step for step in landings if step.sha not in found]:
-            found |= self._index.use(_CACHE, lambda db: self._load(db, wanted, until_unreadable))
-            self._remember(found)
-        return {step.sha: found[step.sha] for step in landings if step.sha in found}
+        spare -= sum(counts is None for counts in found.values())
+        if spare >= 0 and (wanted := [step for step in landings if step.sha not in found]):
+            loaded = self._index.use(_CACHE, lambda db: self._load(db, wanted, spare))
+            self._remember(loaded)
+            found |= loaded
+        return {sha: counts for sha, counts in found.items() if counts is not None}
 
     def note(self, files: Sequence[FileChange], counts: Counts) -> None:
         """Remember the change being judged, if it is a commit on its first parent: a backtest needs it next."""
@@ -59,7 +66,7 @@ class EarlierChanges:
             if parents and str(parents[0]) == ends.base:
                 self._remember({ends.head: counts})
 
-    def files_of(self, landing: Landing) -> Sequence[FileChange] | None:
+    def _files_of(self, landing: Landing) -> Sequence[FileChange] | None:
         commit = load_commit(self._repository, landing.sha)
         try:
             files = self._diff(self._repository, commit.parents[0].tree, commit.tree)
@@ -67,7 +74,7 @@ class EarlierChanges:
             return None
         return files if _is_whole(files) else None
 
-    def _remember(self, counts: dict[str, Counts]) -> None:
+    def _remember(self, counts: _Known) -> None:
         self._remembered.update(counts)
         while len(self._remembered) > _MAX_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
@@ -80,20 +87,22 @@ class EarlierChanges:
                     return
                 yield landing
 
-    def _load(self, db: sqlite3.Connection, landings: Sequence[Landing], until_unreadable: bool) -> dict[str, Counts]:
-        found: dict[str, Counts] = {}
+    def _load(self, db: sqlite3.Connection, landings: Sequence[Landing], spare: float) -> _Known:
+        found: _Known = {}
         unsaved: list[tuple[str, str]] = []
         for landing in landings:
             if row := db.execute("SELECT record FROM counts WHERE sha = ?", (landing.sha,)).fetchone():
                 found[landing.sha] = json.loads(row[0])
-            elif (files := self.files_of(landing)) is not None:
-                found[landing.sha] = all_counts(self._history.before(landing), files)
-                unsaved.append((landing.sha, json.dumps(found[landing.sha])))
+            elif (files := self._files_of(landing)) is not None:
+                found[landing.sha] = counts = all_counts(self._history.before(landing), files)
+                unsaved.append((landing.sha, json.dumps(counts)))
                 self.newly_counted += 1
                 if len(unsaved) == _SAVE_EVERY:
                     _save(db, unsaved)
-            elif until_unreadable:
-                break
+            else:
+                found[landing.sha] = None
+                if (spare := spare - 1) < 0:
+                    break
         _save(db, unsaved)
         return found
 
@@ -118,5 +127,5 @@ def _save(db: sqlite3.Connection, rows: list[tuple[str, str]]) -> None:
 
 
 @lru_cache(maxsize=2)
-def _memory_for(git_dir: str, folder: Path | None) -> dict[str, Counts]:
+def _memory_for(git_dir: str, folder: Path | None) -> _Known:
     return {}

@@ -1,4 +1,6 @@
 import json
+import shutil
+import subprocess
 
 import pytest
 
@@ -127,6 +129,17 @@ def test_a_clone_without_old_contents_keeps_the_tier_and_loses_the_percentile(gr
     partial.commit({"m1.py": "x = 1\n"})
     risk = assess(partial, "HEAD~1")
     assert risk.history.dimensions and risk.regression.percentile is None
+
+
+def test_one_lost_object_does_not_cost_the_percentile(grown):
+    lost = grown.sha("main~20:m4.py")
+    pack = next((grown.path / ".git/objects/pack").glob("*.pack"))
+    packed = pack.read_bytes()
+    shutil.rmtree(pack.parent)
+    subprocess.run(["git", "unpack-objects", "-q"], cwd=grown.path, input=packed, check=True)
+    (grown.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    grown.commit({"m1.py": "x = 1\n"})
+    assert assess(grown).regression.compared_with == 37
 
 
 def test_the_report_and_its_switches(grown):
