@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agents.evidence import Evidence
+from agents.evidence.secrets import redact
 from agents.rollout_risk.catalogue import DETECTORS, RULES
 from agents.rollout_risk.rule import Detector, Hit, Rule
 from agents.rollout_risk.scan import Scan
@@ -85,7 +86,8 @@ def _finding(rule: Rule[Any], hit: Hit, occurrences: Counter[str]) -> Finding:
     occurrences[stable_id] += 1
     if occurrences[stable_id] > 1:
         stable_id += f":{occurrences[stable_id]}"
+    title = redact(hit.title, "title.py")  # A name can be a secret too. Read as code, only literals are hidden.
     location = Location(hit.path, hit.line, hit.line, hit.side)
     return Finding(
-        stable_id, rule.id, rule.category, rule.severity, hit.title, rule.reason, rule.remedy, location, hit.confidence
+        stable_id, rule.id, rule.category, rule.severity, title, rule.reason, rule.remedy, location, hit.confidence
     )

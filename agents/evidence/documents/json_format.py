@@ -45,9 +45,13 @@ def _find_lines(text: str) -> dict[KeyPath, int]:
             starts_member = True
         else:
             if starts_member:
-                path[-1] = path[-1] + 1 if isinstance(path[-1], int) else json.loads(token)
+                path[-1] = path[-1] + 1 if isinstance(path[-1], int) else _key(token)
                 lines[tuple(path)] = line
             starts_member = token in ("[", "{")
             if starts_member:
                 path.append(-1 if token == "[" else "")
     return lines
+
+
+def _key(token: str) -> str:
+    return str(json.loads(token)) if "\\" in token else token[1:-1]

@@ -46,3 +46,9 @@ def test_a_crashing_detector_leaves_the_others_findings(repo, monkeypatch):
     monkeypatch.setattr(agent, "DETECTORS", (Detector("broken", lambda scan: 1 / 0, ()), *agent.DETECTORS))
     result = on_repo(AGENT, repo.propose({}, {"config/secrets.yaml": "password: hunter2\n"}))
     assert (result.status, result.findings[0].severity) == ("partial", "critical")
+
+
+def test_a_secret_used_as_a_name_is_not_repeated(repo):
+    token = "ghp_" + "Zq8Lm3Xv7Rt1" * 3
+    result = on_repo(AGENT, repo.propose({"config/app.yaml": f"a: 1\n{token}: ci\n"}, {"config/app.yaml": "a: 1\n"}))
+    assert result.findings and token not in repr(result)

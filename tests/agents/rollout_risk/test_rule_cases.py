@@ -2,6 +2,7 @@ import pytest
 
 from agents.rollout_risk.agent import RolloutRiskAgent
 from agents.rollout_risk.catalogue import RULES
+from releaseguard.render.rules import rules_page
 from tests.support.analysis import on_patch, on_repo
 from tests.support.rule_cases import CASES, read_case
 
@@ -28,3 +29,8 @@ def test_every_rule_ships_whole():
         assert rule.reason.endswith(".") and rule.remedy.endswith("."), rule.id
         assert list((CASES / rule.id).glob("fires*.case")), rule.id
         assert list((CASES / rule.id).glob("near-miss*.case")), rule.id
+
+
+def test_the_manual_lists_todays_rules():
+    page = CASES.parents[1] / "docs" / "rules.md"
+    assert page.read_text(encoding="utf-8") == rules_page(), "Run: python -m releaseguard.render.rules > docs/rules.md"
