@@ -1,0 +1,151 @@
+"""A map carried to the change's base: the code as it is there, with the contexts that would run it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from typing import Literal, NamedTuple
+
+from agents.evidence import Evidence
+from agents.evidence.trees import Tree
+from agents.selective_test.maps.model import TestMap
+from agents.selective_test.outline.compare import pair_units, same_body
+from agents.selective_test.outline.extract import OUTLINES, extract
+from agents.selective_test.outline.model import Outline, Step, Unit, steps_of
+from agents.selective_test.static.facts import load_facts
+from arbitration.paths import folder_of, name_of
+
+Side = Literal["recorded", "base", "head"]
+
+_ABSENT = Outline(parsed=True, doc="", units=[], imports={})
+_UNREAD = Outline(parsed=False, doc="", units=[], imports={})
+
+
+class Site(NamedTuple):
+    """A place at the base: a statement in a function, or without `step`, the import-time part of a unit."""
+
+    path: str
+    unit: Unit
+    step: Step | None = None
+
+
+def module_name(path: str) -> str:
+    stem = name_of(path).removesuffix(".py")
+    return name_of(folder_of(path)) if stem == "__init__" else stem
+
+
+class Carried:
+    def __init__(self, test_map: TestMap, evidence: Evidence) -> None:
+        self.map, self._evidence = test_map, evidence
+        self._outlines: dict[str, Outline] = {}
+        recorded = dict(Tree(evidence.repository, test_map.header.commit).blob_ids)
+        self._uncommitted = test_map.header.uncommitted
+        for path, source in self._uncommitted.items():
+            recorded.pop(path, None)
+            if source is not None:
+                recorded[path] = f"uncommitted {path}"
+                self._outlines[recorded[path]] = extract(source.encode("latin-1"))
+        self.blobs = {"recorded": recorded, "base": evidence.base.blob_ids, "head": evidence.head.blob_ids}
+        self.drifted = {path for path, blob in self.blobs["base"].items() if recorded.get(path) != blob}
+        """Files that are not at the base as they were when recorded."""
+        self.counterparts = cache(self._counterparts)
+        self._tokens = cache(self._index)
+        self._files_with = cache(self._search)
+
+    def load(self, side: Side, paths: Iterable[str]) -> None:
+        blobs = self.blobs[side]
+        wanted = {blobs[path]: blobs[path] for path in paths if path in blobs and blobs[path] not in self._outlines}
+        self._outlines |= dict.fromkeys(wanted, _UNREAD) | load_facts(self._evidence, OUTLINES, wanted)
+
+    def outline(self, side: Side, path: str) -> Outline:
+        if path not in self.blobs[side]:
+            return _ABSENT
+        self.load(side, [path])
+        return self._outlines[self.blobs[side][path]]
+
+    def recorded(self, site: Site) -> Unit | None:
+        """The site's unit as it was when recorded."""
+        return self.counterparts(site.path).get(id(site.unit)) if site.path in self.drifted else site.unit
+
+    def has_drifted(self, site: Site) -> bool:
+        then = self.recorded(site)
+        return then is None or (then is not site.unit and not same_body(then, site.unit))
+
+    def ran(self, site: Site, *, with_blocks: bool = False) -> int:
+        """In a function that was edited since, any of its tests may now reach any statement."""
+        then = self.recorded(site)
+        if then is None:
+            return 0
+        if site.step is None:
+            return self.map.ran(site.path, then["start"], then["end"])
+        if self.has_drifted(site):
+            return self.entered(site)
+        step = site.step
+        if then is not site.unit:
+            pairs = zip(steps_of(site.unit["body"]), steps_of(then["body"]), strict=True)
+            step = next(old for new, old in pairs if new is site.step)
+        return self.map.ran(site.path, step["start"], step["last" if with_blocks else "end"])
+
+    def entered(self, site: Site) -> int:
+        """The contexts that ran any of the function's body."""
+        then = self.recorded(site)
+        return self.map.ran(site.path, then["body"][0]["start"], then["last"]) if then and then["body"] else 0
+
+    def unit_at(self, path: str, line: int) -> Iterator[Site]:
+        """What became of the units that held a recorded line."""
+        for unit in self.outline("base", path)["units"]:
+            then = self.recorded(Site(path, unit))
+            if then and then["start"] <= line <= then["last" if then["kind"] == "function" else "end"]:
+                yield Site(path, unit)
+
+    def sites(self, token: str, path: str | None = None) -> list[Site]:
+        """Where a token is used: in one file, or in any that can run."""
+        paths = [path] if path else self.files_naming(token.lstrip(".@*"))
+        return [site for file in paths for site in self._tokens(file).get(token, ())]
+
+    def files_naming(self, word: str) -> list[str]:
+        return self._files_with(word)
+
+    def is_external(self, side: Side, path: str, dotted: str) -> bool:
+        """Whether a name's root is imported from outside the repository."""
+        package = self.outline(side, path)["imports"].get(dotted.partition(".")[0])
+        return bool(package) and package not in self.module_names
+
+    @cached_property
+    def module_names(self) -> set[str]:
+        """What could be imported by a top-level name: a module in a package cannot."""
+        head = self.blobs["head"]
+        paths = {part for path in head if path.endswith(".py") for part in _importable(path.removesuffix(".py"))}
+        return {name_of(path) for path in paths if f"{folder_of(path)}/__init__.py" not in head}
+
+    @cached_property
+    def _sources(self) -> dict[str, bytes]:
+        repository, base = self._evidence.repository, self.blobs["base"]
+        assert repository is not None
+        paths = sorted(path for path in self.map.paths | self.drifted if path.endswith(".py") and path in base)
+        return {path: repository[base[path]].read_raw() for path in paths}
+
+    def _search(self, word: str) -> list[str]:
+        needle = word.encode(errors="replace")
+        paths = [path for path, source in self._sources.items() if needle in source]
+        self.load("base", paths)
+        return paths
+
+    def _counterparts(self, path: str) -> dict[int, Unit]:
+        pairs = pair_units(self.outline("recorded", path), self.outline("base", path))
+        return {id(now): then for then, now in pairs if then and now}
+
+    def _index(self, path: str) -> dict[str, list[Site]]:
+        index = defaultdict(list)
+        for unit in self.outline("base", path)["units"]:
+            for token in unit["uses"]:
+                index[token].append(Site(path, unit))
+            for step in steps_of(unit["body"]):
+                for token in step["uses"]:
+                    index[token].append(Site(path, unit, step))
+        return index
+
+
+def _importable(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = folder_of(path)

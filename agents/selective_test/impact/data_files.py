@@ -1,0 +1,44 @@
+"""Where the search starts for a file that tests open, or a folder that they list."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from agents.selective_test.impact.edges import Edges
+from agents.selective_test.impact.search import Node, everything
+from agents.selective_test.maps.model import ANY_PROGRAM
+from arbitration.paths import extension_of, folder_of
+from arbitration.text import code
+
+_TEMPLATE_ENGINES = ("jinja2", "django", "mako", "chameleon", "tornado", "babel")
+
+
+def readers_of(edges: Edges, path: str) -> Iterator[Node]:
+    """Nothing if no test was seen to read the file."""
+    carried = edges.carried
+    reads = carried.map.reads
+    if path in reads:
+        yield Node(("read", path), path, partial(_through_a_library, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0))
+    if (path in carried.blobs["recorded"]) != (path in carried.blobs["head"]) or path not in carried.blobs["base"]:
+        folder = folder_of(path)
+        while folder and f"{folder}/" not in reads and not any(p.startswith(f"{folder}/") for p in carried.blobs["recorded"]):
+            folder = folder_of(folder)
+        if (listed := f"{folder}/") in reads:
+            yield Node(("listed", path), path, contexts=reads[listed])
+
+
+def _through_a_library(edges: Edges, path: str) -> Iterator[Node]:
+    """A library may keep what it read, so that only the first test opens the file. Its other callers are affected too."""
+    test_map = edges.carried.map
+    libraries = {library for read, library, _, _ in test_map.header.library_reads if read == path}
+    alike = [
+        read
+        for read in test_map.header.library_reads
+        if read[1] in libraries and extension_of(read[0]) == extension_of(path)
+    ]
+    if not alike or (test_map.reads[path] & edges.tests).bit_count() > 1:
+        return
+    rereads = any((test_map.reads[read[0]] & edges.tests).bit_count() > 1 for read in alike)
+    if not rereads and (engines := sorted(libraries.intersection(_TEMPLATE_ENGINES))):
+        yield everything(f"{code(engines[0])} keeps {code(path)} once it is loaded, so any test could use it.")
+    for _, _, asker, line in alike:
+        yield Node(("asked", asker, line), f"{asker}:{line}", contexts=test_map.ran(asker, line, line), dynamic=True)

@@ -1,0 +1,239 @@
+"""What each affected thing affects in turn: names lead to their uses, and uses to whatever was seen to run them."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+from agents.selective_test.impact.carried import Carried, Side, Site, module_name
+from agents.selective_test.impact.newly_called import newly_called
+from agents.selective_test.impact.search import Node, Search, everything, tests_under
+from agents.selective_test.impact.suite import Suite
+from agents.selective_test.maps.model import IMPORTED, bits_of, union
+from agents.selective_test.outline.model import Unit, is_dunder, qualified
+from arbitration.paths import PathKind, classify, folder_of, name_of
+from arbitration.text import code
+
+_INERT_BASES = ("object", "Generic", "Protocol", "ABC")
+_SIGNATURE_READERS = (".signature", "signature", ".getfullargspec", ".__defaults__", ".__annotations__")
+
+
+def label_of(path: str, unit: Unit) -> str:
+    return f"{path}::{qualified(unit)}" if unit["name"] else f"{path}:{unit['start']}"
+
+
+class Edges:
+    def __init__(self, carried: Carried, suite: Suite, *, guess: bool = True) -> None:
+        """Without `guess`, look-ups by a computed name are not followed."""
+        self.carried, self._suite, self._guess = carried, suite, guess
+        self._header = header = carried.map.header
+        self._keepers = [(n, context) for n, context in enumerate(header.contexts) if context.kind == "keeper"]
+        self._statements = {(c.name, c.line): n for n, c in enumerate(header.contexts) if c.kind == "statement"}
+        self._imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
+        self.tests = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "test"])
+        self._holders = cache(self._contexts_holding)
+
+    def from_context(self, number: int) -> Iterator[Node]:
+        kind, name, line = self._header.contexts[number]
+        if kind == "fixture":
+            yield Node(("fixture", name), f"fixture {name}", contexts=bits_of(self._header.fixture_users[name]))
+        elif kind == "collect":
+            yield tests_under(name)
+        elif kind == "session":
+            yield everything("The change affects code that runs outside any test, such as a pytest hook.")
+        elif kind in ("statement", "keeper"):
+            yield from map(self.unit if kind == "statement" else self._kept, self.carried.unit_at(name, line))
+
+    def ran(self, site: Site, contexts: int, *, dynamic: bool = False) -> Node:
+        """Code in a function, which those contexts were seen to run."""
+        more = partial(newly_called, self, site, 0) if self.carried.drifted else tuple
+        label = label_of(site.path, site.unit)
+        return Node(("ran", label, contexts), label, more, contexts & ~self._imported, dynamic=dynamic)
+
+    def use(self, site: Site) -> Node:
+        return self.ran(site, self.carried.ran(site)) if site.step else self.unit(site)
+
+    def unit(self, site: Site) -> Node:
+        """A statement that runs on import, and may now have another result."""
+        return Node(("unit", site.path, id(site.unit)), label_of(*site[:2]), partial(self._after_unit, site))
+
+    def _after_unit(self, site: Site) -> Iterator[Node]:
+        path, unit, _ = site
+        ran = self.carried.ran(site)
+        if not ran and self.carried.recorded(site):
+            return
+        if unit["kind"] != "import":
+            yield self.ran(site, ran & self.tests)
+        if unit["kind"] == "function" and not unit["calls"]:
+            yield from self.signature(site)
+            return
+        yield from self.bound("base", path, unit)
+        yield self.ran(site, self.carried.entered(site))
+        yield from self.stored_beneath(site)
+        if unit["kind"] == "guard":
+            units = self.carried.outline("base", path)["units"]
+            for inner in (inner for inner in units if unit["end"] < inner["start"] <= unit["last"]):
+                yield self.unit(Site(path, inner))
+                yield from self.bound("base", path, inner) if inner["kind"] != "effect" else ()
+        elif unit["kind"] == "effect" and self._reaches_outside(site):
+            yield self.anywhere(path, f"{code(label_of(path, unit))} acts on the whole process when it is imported.")
+
+    def _reaches_outside(self, site: Site) -> bool:
+        targets = site.unit["calls"] or site.unit["mutates"]
+        return not targets or any(self.carried.is_external("base", site.path, dotted) for dotted in targets)
+
+    def anywhere(self, path: str, reason: str) -> Node:
+        return tests_under(path) if self._suite.is_test_file(path) else everything(reason)
+
+    def signature(self, site: Site) -> Iterator[Node]:
+        """Defaults matter to those who call the function, not to those who only hold it."""
+        yield self.ran(site, self.carried.entered(site))
+        yield from self._as_test(site.path, site.unit)
+        if not is_dunder(site.unit["name"]):
+            yield from (self.use(use) for use in self.uses_of(site) if use.step)
+        for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
+            yield self.ran(reader, self.carried.ran(reader), dynamic=True)
+
+    def bound(self, side: Side, path: str, unit: Unit) -> Iterator[Node]:
+        """Whatever can see the names that a unit binds, and the objects that it alters."""
+        for name in unit["binds"]:
+            yield self._attribute(path, unit["owner"], name) if unit["owner"] else self.name(path, name)
+        yield from self.altered(side, path, unit["mutates"])
+        yield from self._as_test(path, unit)
+        if unit["kind"] == "variable" and not unit["owner"] and not is_dunder(unit["name"]):
+            yield from self._read_by_a_framework(path, unit)
+
+    def _as_test(self, path: str, unit: Unit) -> Iterator[Node]:
+        name = unit["name"]
+        if name.startswith(("pytest_", "collect_ignore")) and not unit["owner"]:
+            yield self.anywhere(path, f"{code(label_of(path, unit))} configures pytest.")
+        elif self._suite.is_test_file(path) and name:
+            own = self._suite.holds(path, unit)
+            implicit = name.lower().startswith(("pytestmark", "setup", "teardown", "__test__"))
+            if own or implicit or unit["owner"] or unit["autouse"]:
+                dotted = qualified(unit) if own else unit["owner"]
+                yield tests_under("::".join([path, *filter(None, dotted.split("."))]))
+        elif unit["autouse"] and name_of(path) == "conftest.py" and folder_of(path):
+            yield tests_under(folder_of(path))
+        elif unit["autouse"]:
+            yield everything(f"Every test uses the fixture {code(label_of(path, unit))}.")
+
+    def _read_by_a_framework(self, path: str, unit: Unit) -> Iterator[Node]:
+        """A module that is loaded by name, as Django's settings are, is read by code that we cannot see."""
+        if self._suite.is_test_file(path) or name_of(path) in ("conftest.py", "__init__.py"):
+            return
+        if not union(self.carried.map.lines(path).values()) & self._imported:
+            return
+        mentions = self.carried.sites(f".{module_name(path)}")
+        if "settings" in path.removesuffix(".py").split("/") and unit["name"].isupper():
+            yield everything(f"A framework may read the setting {code(label_of(path, unit))}.")
+        elif not any(site.unit["kind"] == "import" or (site.step and site.step["imports"]) for site in mentions):
+            yield from map(self.use, mentions)
+            yield Node(("importers", path), contexts=self.carried.map.ran(path, IMPORTED, IMPORTED), dynamic=True)
+            if classify(path) is PathKind.SOURCE and not mentions:
+                yield everything(f"Nothing imports {code(path)} by name, so a framework may read its variables.")
+
+    def altered(self, side: Side, path: str, targets: list[str]) -> Iterator[Node]:
+        for dotted in targets:
+            root, *attributes = dotted.split(".")
+            if self.carried.is_external(side, path, root):
+                continue
+            yield self.name(path, root)
+            if root in self.carried.outline(side, path)["imports"] or root == "cls":
+                for name in {root, *attributes[:1]} - {"cls"}:
+                    yield from (self.name(other, name) for other in self._binding(name))
+                    yield from map(self.use, self.carried.sites(f".{name}") + self.carried.sites(f"@{name}"))
+
+    def _binding(self, name: str) -> Iterator[str]:
+        for path in self.carried.files_naming(name):
+            if any(name in unit["binds"] and not unit["owner"] for unit in self.carried.outline("base", path)["units"]):
+                yield path
+
+    def stored_beneath(self, site: Site) -> Iterator[Node]:
+        """The registries that a statement filled while it ran."""
+        then = self.carried.recorded(site)
+        lines = range(then["start"], then["end"] + 1) if then else ()
+        if own := bits_of([self._statements[key] for line in lines if (key := (site.path, line)) in self._statements]):
+            for _, (_, path, line) in self._keepers:
+                for keeper in self.carried.unit_at(path, line):
+                    if self.carried.entered(keeper) & own:
+                        yield from self.altered("base", path, keeper.unit["writes"])
+
+    def _kept(self, site: Site) -> Node:
+        def affects() -> Iterator[Node]:
+            yield self.ran(site, self.carried.entered(site))
+            yield from self.altered("base", site.path, site.unit["writes"])
+            if site.unit["cached"]:
+                yield from map(self.use, self.uses_of(site))
+            if site.unit["cached"] and is_dunder(site.unit["name"]):
+                yield from self.bound("base", site.path, site.unit)
+
+        return Node(("kept", site.path, id(site.unit)), f"what {label_of(*site[:2])} keeps", affects)
+
+    def uses_of(self, site: Site) -> list[Site]:
+        name, sites = site.unit["name"], self.carried.sites
+        if site.unit["owner"]:
+            return sites(f".{name}") + sites(f"@{name}")
+        imports = {use.path for use in sites(f".{name}") if use.unit["kind"] == "import"}
+        bare = [use for use in sites(name) if use.path in (site.path, *imports) or self._sees_all(use, name)]
+        return bare + sites(f".{name}")
+
+    def _sees_all(self, use: Site, name: str) -> bool:
+        """Whether a bare name may come from a star import, or from an import inside the function."""
+        local = use.step is not None and any(s.unit is use.unit for s in self.carried.sites(f".{name}", use.path))
+        return local or "*" in self.carried.outline("base", use.path)["imports"]
+
+    def name(self, path: str, name: str) -> Node:
+        """A module's global."""
+
+        def affects() -> Iterator[Node]:
+            sites = self.carried.sites
+            yield from (self.use(use) for use in sites(name) if use.path == path or self._sees_all(use, name))
+            yield from map(self.use, sites(f".{name}"))
+            if name == "__all__":
+                yield from (self.use(use) for use in sites(f".{module_name(path)}") if use.unit["name"] == "*")
+            elif name == "*":
+                yield everything(f"A star import in {code(path)} may now bind other names.")
+            if self._guess:
+                for use in sites("*globals", path) + sites(f"*{module_name(path)}"):
+                    yield Node(("computed", id(use.step or use.unit)), affects=partial(list, [self.use(use)]), dynamic=True)
+
+        return Node(("name", path, name), f"{path}::{name}", affects)
+
+    def _attribute(self, path: str, owner: str, name: str) -> Node:
+        def affects() -> Iterator[Node]:
+            uses = self.carried.sites(f".{name}") + self.carried.sites(f"@{name}")
+            outer = owner.partition(".")[0]
+            if not is_dunder(name):
+                yield from map(self.use, uses)
+            if is_dunder(name) or not uses or "." in owner or self._is_open(path, outer, frozenset()):
+                yield self.name(path, outer)
+                yield from (tests_under(f"{path}::{outer}") for _ in [path] if self._suite.is_test_file(path))
+            elif self._guess:
+                computed = union(self.carried.ran(use) for use in self.carried.sites("*"))
+                contexts = computed & self._holders(path, outer) & ~self._imported
+                yield Node(("computed", path, outer), "a computed attribute name", contexts=contexts, dynamic=True)
+
+        return Node(("attribute", path, owner, name), f"{path}::{owner}.{name}", affects)
+
+    def _contexts_holding(self, path: str, name: str) -> int:
+        plain = Edges(self.carried, self._suite, guess=False)
+        search = Search([plain.name(path, name)], plain.from_context)
+        return -1 if any(node.unbounded or node.prefix for node in search.graph) else search.contexts
+
+    def _is_open(self, path: str, name: str, seen: frozenset[str]) -> bool:
+        """Whether a decorator, metaclass or library base class may read the class's attributes."""
+        units = [unit for unit in self.carried.outline("base", path)["units"] if unit["kind"] != "import"]
+        if name in seen or any(unit["owner"] == name and unit["name"] == "__init_subclass__" for unit in units):
+            return True
+        found = [unit for unit in units if unit["kind"] == "class" and qualified(unit) == name]
+        for base in (base for unit in found for base in unit["bases"]):
+            if (last := base.rpartition(".")[2]) in _INERT_BASES:
+                continue
+            homes = [home for home in self._binding(last) if self._defines(home, last) and (home, last) != (path, name)]
+            if not homes or self.carried.is_external("base", path, base):
+                return True
+            if any(self._is_open(home, last, seen | {name}) for home in homes):
+                return True
+        return not found or any(unit["calls"] for unit in found)
+
+    def _defines(self, path: str, name: str) -> bool:
+        return any(u["kind"] == "class" and u["name"] == name for u in self.carried.outline("base", path)["units"])

@@ -1,0 +1,49 @@
+"""Calls that the commits since the recording may have opened, which the map cannot know."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agents.selective_test.impact.carried import Carried, Site
+from agents.selective_test.impact.search import Node
+from agents.selective_test.outline.model import is_dunder, steps_of
+
+if TYPE_CHECKING:
+    from agents.selective_test.impact.edges import Edges
+
+_MAX_DEPTH = 3
+
+
+def newly_called(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
+    """The tests of each edited function that now leads to the callee, through calls that coverage bears out."""
+    if callee.unit["kind"] == "function" and depth <= _MAX_DEPTH:
+        yield Node(("callers", callee.path, id(callee.unit)), affects=partial(_callers, edges, callee, depth))
+
+
+def _callers(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
+    carried, unit = edges.carried, callee.unit
+    is_new = carried.recorded(callee) is None
+    named = callee
+    if unit["owner"] and (is_dunder(unit["name"]) or (is_new and not edges.uses_of(callee))):
+        named = Site(callee.path, {**unit, "name": unit["owner"].partition(".")[0], "owner": ""})
+        if is_new:
+            yield edges.name(callee.path, named.unit["name"])
+    if is_new and unit["calls"]:
+        yield from edges.bound("base", callee.path, unit)
+    for use in edges.uses_of(named):
+        fresh = not _was_used(carried, use, named.unit["name"])
+        if use.step is None:
+            if fresh and use.unit["kind"] != "import":
+                yield edges.unit(use)
+        elif fresh or is_new or (depth == 0 and carried.has_drifted(use)):
+            yield edges.ran(use, carried.ran(use), dynamic=True)
+        elif not (ran := carried.ran(use)) or ran & carried.entered(callee):
+            yield from newly_called(edges, use, depth + 1)
+
+
+def _was_used(carried: Carried, use: Site, name: str) -> bool:
+    then = carried.recorded(use)
+    if then is None or then is use.unit:
+        return then is not None
+    tokens = {token for step in steps_of(then["body"]) for token in step["uses"]}.union(then["uses"])
+    return not tokens.isdisjoint((name, f".{name}", f"@{name}"))

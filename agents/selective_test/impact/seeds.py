@@ -1,0 +1,138 @@
+"""Where the search starts: what a change does to each file."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from agents.selective_test.impact.carried import Site, module_name
+from agents.selective_test.impact.edges import Edges, label_of
+from agents.selective_test.impact.search import Node, everything
+from agents.selective_test.maps.model import IMPORTED, union
+from agents.selective_test.outline.compare import edited_steps, pair_units
+from agents.selective_test.outline.model import Unit, is_dunder, steps_of
+from arbitration.paths import folder_of, name_of
+from arbitration.text import code
+
+_DOC_READERS = (".__doc__", "@__doc__", ".getdoc", "getdoc", "__doc__")
+
+
+class ModuleSeeds:
+    def __init__(self, edges: Edges, path: str, changed: set[str]) -> None:
+        self._edges, self._carried, self._path, self._changed = edges, edges.carried, path, changed
+        self._old, self._new = self._carried.outline("base", path), self._carried.outline("head", path)
+        self.uncovered: list[tuple[int, int]] = []
+        """Spans at head that no recorded test would run."""
+        self.runs_on_import = False
+        self.nodes = list(self._nodes())
+
+    def _nodes(self) -> Iterator[Node]:
+        path, blobs = self._path, self._carried.blobs
+        if not self._is_loaded():
+            self.uncovered = [(unit["start"], unit["last"]) for unit in self._new["units"]]
+            return
+        if not (self._old["parsed"] and self._new["parsed"]):
+            yield self._edges.anywhere(path, f"{code(path)} could not be parsed.")
+            return
+        if name_of(path) == "__init__.py" and (path in blobs["base"]) != (path in blobs["head"]):
+            if any(folder_of(other) == folder_of(path) for other in self._carried.map.paths - self._changed):
+                yield everything(f"Adding or removing {code(path)} changes how its folder is imported.")
+        if path not in blobs["head"]:
+            yield self._edges.name(path, module_name(path))
+        if self._old["doc"] != self._new["doc"]:
+            yield from self._doc_readers(path)
+        for old, new in pair_units(self._old, self._new):
+            unit = new or old
+            assert unit is not None
+            if found := list(self._edit(old, new) if old and new else self._header(old, new)):
+                yield Node(("edit", path, id(unit)), label_of(path, unit), partial(list, found))
+        if self.runs_on_import:
+            yield Node(("import", path), path, contexts=self._carried.map.ran(path, IMPORTED, IMPORTED) & self._edges.tests)
+
+    def _is_loaded(self) -> bool:
+        """Whether a test may import the file: one did, or something that the map does not describe may."""
+        carried, path = self._carried, self._path
+        if path in carried.map.paths or path not in carried.blobs["recorded"] or name_of(path) == "conftest.py":
+            return True
+        return any(site.path in carried.drifted for site in carried.sites(f".{module_name(path)}"))
+
+    def _edit(self, old: Unit, new: Unit) -> Iterator[Node]:
+        site = Site(self._path, old)
+        if old["digest"] != new["digest"] or (old["calls"] and old["doc"] != new["doc"]):
+            yield from self._header(old, new)
+        elif old["signature"] != new["signature"]:
+            self.runs_on_import = True
+            yield self._edges.unit(site)
+        if old["doc"] != new["doc"]:
+            yield from self._doc_readers(label_of(self._path, old))
+        for anchors, written in edited_steps(old["body"], new["body"]):
+            ran = [self._carried.ran(Site(self._path, old, step), with_blocks=True) for step in anchors]
+            contexts = union(ran) if ran else self._carried.entered(site)
+            yield self._edges.ran(site, contexts)
+            if not contexts and self._carried.recorded(site):
+                self.uncovered += [(step["start"], step["last"]) for step in written]
+        if added := sorted(set(new["writes"]) - set(old["writes"])):
+            yield from self._edges.altered("head", self._path, added)
+
+    def _doc_readers(self, label: str) -> Iterator[Node]:
+        if readers := [site for token in _DOC_READERS for site in self._carried.sites(token)]:
+            yield Node(("doc", label), label, partial(map, self._edges.use, readers), dynamic=True)
+
+    def _header(self, old: Unit | None, new: Unit | None) -> Iterator[Node]:
+        edges, path = self._edges, self._path
+        self.runs_on_import = True
+        if old:
+            yield edges.ran(Site(path, old), self._carried.entered(Site(path, old)))
+            yield from edges.bound("base", path, old)
+            yield from edges.stored_beneath(Site(path, old))
+        if new and (old or path in self._carried.blobs["base"]):
+            yield from edges.bound("head", path, new)
+        elif new:  # Only changed code can name what a new file defines, but a fixture is found by its name alone.
+            yield from edges.bound("head", path, new) if new["calls"] or name_of(path) == "conftest.py" else ()
+            yield from edges.altered("head", path, new["mutates"])
+        if new:
+            yield from self._registered(new)
+        if new and not old and new["kind"] == "function" and not self._is_named(new):
+            self.uncovered.append((new["start"], new["last"]))
+        for unit in filter(None, (old, new)):
+            if unit["kind"] == "effect" or (unit["kind"] == "import" and self._is_for_effect(unit, unit is old)):
+                yield edges.anywhere(path, f"{code(label_of(path, unit))} runs on import, and could affect any test.")
+
+    def _registered(self, unit: Unit) -> Iterator[Node]:
+        """A new decorator, base class or call stores where it was seen to store before, or where its code says."""
+        carried, edges = self._carried, self._edges
+        dotted = [name for name in (*unit["calls"], *unit["bases"]) if not carried.is_external("head", self._path, name)]
+        names = {name.rpartition(".")[2] for name in dotted}
+        if unit["kind"] == "variable":
+            names = {token.lstrip(".") for token in unit["called"]}
+        for name in sorted(names - {"?"}):
+            for site in carried.sites(name) + carried.sites(f".{name}"):
+                yield from edges.stored_beneath(site) if site.step is None else ()
+            for path in sorted({*carried.files_naming(name), *self._changed}):
+                for other in carried.outline("head", path)["units"]:
+                    if other["name"] == name or (other["owner"] == name and is_dunder(other["name"])):
+                        yield from edges.altered("head", path, other["writes"])
+        if unit["bases"]:
+            yield from map(edges.use, carried.sites(".__subclasses__") + carried.sites("@__subclasses__"))
+
+    def _is_for_effect(self, unit: Unit, at_base: bool) -> bool:
+        """An import of one of the project's modules, or of `__future__`, that binds nothing the file uses."""
+        if ".__future__" in unit["uses"]:
+            return self._path in self._carried.blobs["base"] and self._path in self._carried.blobs["head"]
+        if unit["name"] in _tokens((self._old if at_base else self._new)["units"]):
+            return False
+        modules = [path for path in self._carried.blobs["head"] if path.endswith(f"{unit['uses'][-1][1:]}.py")]
+        modules += [path for path in self._carried.blobs["head"] if path.endswith(f"/{unit['name']}.py")]
+        units = (inner for path in modules for inner in self._carried.outline("head", path)["units"])
+        named = any(module_name(path) == unit["name"] or unit["name"] in path.split("/") for path in modules)
+        return named and any(inner["kind"] == "effect" or inner["calls"] or inner["bases"] for inner in units)
+
+    def _is_named(self, unit: Unit) -> bool:
+        name = unit["name"]
+        if unit["calls"] or is_dunder(name) or self._edges.uses_of(Site(self._path, unit)):
+            return True
+        used = set().union(*(_tokens(self._carried.outline("head", path)["units"]) for path in self._changed))
+        return not used.isdisjoint((name, f".{name}", f"@{name}"))
+
+
+def _tokens(units: list[Unit]) -> set[str]:
+    steps = (step for unit in units for step in steps_of(unit["body"]))
+    return {token for unit in units for token in unit["uses"]} | {token for step in steps for token in step["uses"]}

@@ -1,0 +1,121 @@
+"""The tests that exist at head, and which of them the map still describes. pytest fails on an id that does not exist."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+
+from agents.selective_test.impact.carried import Carried
+from agents.selective_test.outline.compare import pair_units, same_code
+from agents.selective_test.outline.model import Unit, qualified
+from arbitration.paths import folder_of, name_of
+
+_EDITED = "it is new or edited since the recording"
+
+
+def is_under(test: str, prefix: str) -> bool:
+    return test == prefix or test.startswith((f"{prefix}::", f"{prefix}/"))
+
+
+def prefixes_of(test: str) -> Iterator[str]:
+    """Its enclosing classes, file and folders."""
+    while test := test.rpartition("::")[0] if "::" in test else folder_of(test):
+        yield test
+
+
+class Suite:
+    def __init__(self, carried: Carried) -> None:
+        self._carried = carried
+        header = carried.map.header
+        self._layout = header.layout
+        self._files: defaultdict[str, list[str]] = defaultdict(list)
+        for context in header.contexts:
+            if context.kind == "test":
+                self._files[context.name.partition("::")[0]].append(context.name)
+        self.tests: set[str] = set()
+        self.unknown: dict[str, str] = {}
+        """Tests that run whenever code changes, and why."""
+        then, now = carried.blobs["recorded"], carried.blobs["head"]
+        edited = {path for path in now if path.endswith(".py") and then.get(path) != now[path]}
+        for side in ("recorded", "head"):
+            carried.load(side, filter(self.is_test_file, edited))
+        for path in filter(self.is_test_file, now):
+            if path not in self._files:
+                self.unknown[path] = _EDITED if path in edited else "it was left out of the recording"
+            elif path in edited:
+                self._reconcile(path)
+            else:
+                self.tests.update(self._files[path])
+        self.unknown |= {test: why for test, why in header.always.items() if test in self.tests}
+        self._inherited(path for path in sorted(edited) if "test" in path)
+        self.tests.update(self.unknown)
+
+    def is_test_file(self, path: str) -> bool:
+        if path in self._files:
+            return True
+        layout = self._layout
+        if not path.endswith(".py") or not any(fnmatch(name_of(path), name) for name in layout.files):
+            return False
+        inside = not layout.roots or any(not root or is_under(path, root) for root in layout.roots)
+        return inside and not any(is_under(path, ignored) for ignored in layout.ignored)
+
+    def holds(self, path: str, unit: Unit) -> bool:
+        """Whether the unit is a test, or a class of tests."""
+        test = _id(path, qualified(unit))
+        return any(is_under(known, test) for known in self._files.get(path, ())) or self._is_test(unit)
+
+    def _is_test(self, unit: Unit) -> bool:
+        patterns = self._layout.classes if unit["kind"] == "class" else [*self._layout.functions, "test"]
+        named = any(unit["name"].startswith(pattern) or fnmatch(unit["name"], pattern) for pattern in patterns)
+        return named and not any("fixture" in call for call in unit["calls"])
+
+    def _reconcile(self, path: str) -> None:
+        before, after = (self._carried.outline(side, path) for side in ("recorded", "head"))  # type: ignore[arg-type]
+        defined = {_id(path, qualified(unit)) for unit in after["units"] if unit["kind"] in ("function", "class")}
+        self.tests.update(test for test in self._files[path] if test in defined or test == path)
+        if not (before["parsed"] and after["parsed"]) or any(unit["name"] == "__test__" for unit in after["units"]):
+            self.unknown[path] = _EDITED
+        for old, new in pair_units(before, after):
+            if new and not (old and same_code(old, new)) and (test := self._test_of(path, new, after["units"])):
+                self.unknown[test] = _EDITED
+
+    def _test_of(self, path: str, unit: Unit, units: list[Unit]) -> str | None:
+        """The narrowest id that surely exists and covers any test that the unit adds."""
+        own, outer = _id(path, qualified(unit)), _id(path, unit["owner"].partition(".")[0] or unit["name"])
+        known = self._files[path]
+        if any(is_under(test, own) for test in known):
+            return own if own in self.tests or unit["kind"] == "class" else path
+        inherits = unit["kind"] == "class" and any("test" in base.lower() or "Mixin" in base for base in unit["bases"])
+        if not (self._is_test(unit) or inherits or (unit["kind"] == "import" and unit["name"].startswith(("Test", "*")))):
+            return None
+        if unit["guarded"] or unit["kind"] not in ("function", "class"):
+            return path
+        if unit["kind"] == "function" and not unit["owner"]:
+            return own
+        if any(is_under(test, outer) for test in known):
+            return own if unit["kind"] == "function" and "." not in unit["owner"] else outer
+        top = unit["owner"].partition(".")[0] or unit["name"]
+        methods = [inner for inner in units if inner["owner"] == top]
+        collected = any(u["kind"] == "class" and u["name"] == top and self._is_test(u) for u in units)
+        plain = any(map(self._is_test, methods)) and not any(inner["name"] == "__init__" for inner in methods)
+        return outer if collected and plain else path
+
+    def _inherited(self, edited: Iterable[str]) -> None:
+        """A test that is added to a base class runs in every subclass."""
+        pending = []
+        for path in edited:
+            known = {qualified(unit) for unit in self._carried.outline("recorded", path)["units"]}
+            units = self._carried.outline("head", path)["units"]
+            pending += [u["owner"] for u in units if u["owner"] and qualified(u) not in known and self._is_test(u)]
+        for name in (pending := list(dict.fromkeys(pending))):
+            for path, unit, step in self._carried.sites(name) + self._carried.sites(f".{name}"):
+                if unit["kind"] == "class" and step is None:
+                    pending += [unit["name"]] * (unit["name"] not in pending)
+                    if self.is_test_file(path) and path in self._carried.blobs["head"]:
+                        self.unknown[self.existing(_id(path, qualified(unit))) or path] = _EDITED
+
+    def existing(self, prefix: str) -> str | None:
+        return prefix if any(is_under(test, prefix) for test in self.tests) else None
+
+
+def _id(path: str, dotted: str) -> str:
+    return f"{path}::{dotted.replace('.', '::')}"

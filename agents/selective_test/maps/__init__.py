@@ -1,0 +1,1 @@
+"""Test maps: which tests ran which lines at one commit."""

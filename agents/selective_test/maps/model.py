@@ -1,0 +1,109 @@
+"""A map in memory. A set of contexts is an integer, with one bit for each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+ANY_PROGRAM = "\0program"
+"""Among the files read, this stands for starting another program."""
+IMPORTED = 0
+"""The line that stands for importing a file."""
+
+Lines = Mapping[int, int]
+
+
+class UnusableMap(Exception):
+    """The message says what is wrong with the map, as the end of a sentence."""
+
+
+class Context(NamedTuple):
+    """On whose behalf lines ran."""
+
+    kind: Literal["test", "fixture", "collect", "statement", "keeper", "session", "import"]
+    name: str = ""
+    """A test's id, a fixture's name, or a file."""
+    line: int = 0
+
+
+class Layout(BaseModel, defer_build=True):
+    """Where pytest looks for tests."""
+
+    roots: list[str] = []
+    ignored: list[str] = []
+    files: list[str] = ["test_*.py", "*_test.py"]
+    classes: list[str] = ["Test"]
+    functions: list[str] = ["test"]
+
+
+class Header(BaseModel, defer_build=True):
+    commit: str
+    level: Literal["L2", "L3"]
+    contexts: list[Context]
+    layout: Layout = Layout()
+    always: dict[str, str] = {}
+    """Tests whose lines are not all known, and why."""
+    fixture_users: dict[str, list[int]] = {}
+    library_reads: list[tuple[str, str, str, int]] = []
+    """A file, the library that read it, and the file and line that asked."""
+    uncommitted: dict[str, str | None] = {}
+    """Where the working tree differed from the commit: a Python file's bytes as Latin-1, or None if deleted."""
+    artifact: str = ""
+    """A digest of the coverage file that the map came from."""
+
+
+@dataclass(frozen=True)
+class TestMap:
+    __test__ = False
+
+    header: Header
+    paths: frozenset[str]
+    lines: Callable[[str], Lines]
+    """The contexts that ran each line of a file."""
+    reads: Mapping[str, int] = field(default_factory=dict)
+    """The contexts that opened each file, or listed each folder (written with a final slash)."""
+
+    def ran(self, path: str, start: int, last: int) -> int:
+        lines = self.lines(path)
+        return union(lines.get(line, 0) for line in range(start, last + 1))
+
+
+class MapBuilder:
+    def __init__(self) -> None:
+        self.numbers: dict[Context, int] = {}
+        self.lines: defaultdict[str, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self.reads: defaultdict[str, list[int]] = defaultdict(list)
+
+    def number(self, context: Context) -> int:
+        return self.numbers.setdefault(context, len(self.numbers))
+
+    def build(self, header: Header) -> TestMap:
+        def lines(path: str) -> Lines:
+            return {line: bits_of(numbers) for line, numbers in self.lines.get(path, {}).items()}
+
+        reads = {path: bits_of(numbers) for path, numbers in self.reads.items()}
+        return TestMap(header, frozenset(self.lines), lines, reads)
+
+
+def union(sets: Iterable[int]) -> int:
+    total = 0
+    for bits in sets:
+        total |= bits
+    return total
+
+
+def bits_of(numbers: list[int]) -> int:
+    packed = bytearray(max(numbers, default=0) // 8 + 1)
+    for number in numbers:
+        packed[number >> 3] |= 1 << (number & 7)
+    return int.from_bytes(packed, "little")
+
+
+def members(bits: int) -> Iterator[int]:
+    digits = bin(bits)[:1:-1]
+    number = digits.find("1")
+    while number >= 0:
+        yield number
+        number = digits.find("1", number + 1)

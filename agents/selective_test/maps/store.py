@@ -1,0 +1,100 @@
+"""Maps on disk, one SQLite file a commit. Unlike a cache, a map cannot be derived again, so damage is reported."""
+
+import json
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from agents.selective_test.maps.model import Header, Lines, TestMap, UnusableMap
+
+VERSION = 1
+_KEPT = 5
+_ABANDONED_SEC = 86_400
+
+
+def stored_maps(folder: Path | None) -> dict[Path, str]:
+    """Each map with its commit, newest first."""
+    found = []
+    for path in folder.glob("test-map-*.sqlite") if folder else ():
+        with suppress(OSError):  # A concurrent recording may be pruning it.
+            found.append((path.stat().st_mtime_ns, path))
+    return {path: path.stem.split("-")[2] for _, path in sorted(found, reverse=True)}
+
+
+def save(folder: Path, test_map: TestMap) -> Path:
+    """All or nothing: the file appears by a rename. Raises OSError or sqlite3.Error."""
+    folder.mkdir(parents=True, exist_ok=True)
+    final = folder / f"test-map-{test_map.header.commit}-{test_map.header.level}.sqlite"
+    draft = folder / f"test-map-{os.urandom(8).hex()}.draft"
+    try:
+        with closing(sqlite3.connect(draft)) as database, database:
+            database.execute(f"PRAGMA user_version = {VERSION}")
+            database.execute("CREATE TABLE parts (name TEXT PRIMARY KEY, data BLOB NOT NULL)")
+            rows = ((name, zlib.compress(json.dumps(value).encode(), 1)) for name, value in _parts(test_map))
+            database.executemany("INSERT INTO parts VALUES (?, ?)", rows)
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+    with suppress(OSError):
+        for path in list(stored_maps(folder))[_KEPT:]:
+            path.unlink()
+        for path in folder.glob("test-map-*.draft"):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SEC:
+                path.unlink()
+    return final
+
+
+def _parts(test_map: TestMap) -> Iterator[tuple[str, object]]:
+    yield "header", test_map.header.model_dump()
+    yield "paths", sorted(test_map.paths)
+    yield "reads", _grouped(test_map.reads)
+    for path in test_map.paths:
+        yield f"lines {path!a}", _grouped(test_map.lines(path))
+
+
+def _grouped(sets: Mapping[Any, int]) -> list[tuple[str, list[Any]]]:
+    groups: dict[int, list[Any]] = {}
+    for key, bits in sets.items():
+        groups.setdefault(bits, []).append(key)
+    return [(f"{bits:x}", keys) for bits, keys in groups.items()]
+
+
+@contextmanager
+def open_map(path: Path) -> Iterator[TestMap]:
+    """Files are read as they are asked for, so `UnusableMap` can be raised anywhere inside the block."""
+    with _reading():
+        database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+
+    def part(name: str) -> Any:
+        [(data,)] = database.execute("SELECT data FROM parts WHERE name = ?", (name,))
+        return json.loads(zlib.decompress(data))
+
+    def sets(name: str) -> dict[Any, int]:
+        with _reading():
+            return {key: bits for text, keys in part(name) for bits in [int(text, 16)] for key in keys}
+
+    @cache
+    def lines(file: str) -> Lines:
+        return sets(f"lines {file!a}") if file in paths else {}
+
+    with closing(database):
+        with _reading():
+            [(version,)] = database.execute("PRAGMA user_version")
+            if version not in (0, VERSION):
+                raise UnusableMap(f"is in format {version}, and this release reads format {VERSION}")
+            header, paths = Header.model_validate(part("header")), frozenset(part("paths"))
+        yield TestMap(header, paths, lines, sets("reads"))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, zlib.error, ValueError, TypeError, OSError):
+        raise UnusableMap("is damaged") from None

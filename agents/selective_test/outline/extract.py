@@ -1,0 +1,231 @@
+"""From source to outline."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from agents.selective_test.outline.model import Kind, Outline, Step, Unit
+from agents.selective_test.outline.state import CACHING, keeping, stores_in
+from agents.selective_test.outline.uses import (
+    BLOCKS,
+    Function,
+    chain_of,
+    digest,
+    dump,
+    header_of,
+    locals_of,
+    own_nodes,
+    parameters_of,
+    uses_of,
+)
+from agents.selective_test.static.facts import FactKind
+
+_PLAIN = re.compile(
+    r"property|setter|getter|deleter|staticmethod|classmethod|abstractmethod|overload|override|final"
+    r"|(async)?contextmanager|cached_property|lru_cache|cache"
+)
+
+
+def extract(source: bytes) -> Outline:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+        units = list(_units(tree.body, _Place()))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return _unparsed(source)
+    wrapped = {use for unit in units if unit["kind"] == "variable" and unit["cached"] for use in unit["uses"]}
+    for unit in units:
+        if unit["kind"] == "function" and unit["name"] in wrapped:  # As in `fast = lru_cache(slow)`.
+            unit["cached"] = True
+            unit["keepers"].append((unit["start"], ""))
+    return Outline(parsed=True, doc=digest(ast.get_docstring(tree)), units=units, imports=dict(_imports(tree)))
+
+
+OUTLINES = FactKind("python-outline", 1, extract)
+
+
+@dataclass(frozen=True)
+class _Place:
+    owner: str = ""
+    guard: str = ""
+    methods: Mapping[str, Function] = field(default_factory=dict)
+
+
+def _unparsed(source: bytes) -> Outline:
+    """Perhaps newer syntax than this Python's. Every word counts as a use, by one statement that could do anything."""
+    words = set(re.findall(r"[A-Za-z_]\w*", source.decode(errors="replace")))
+    unit = _unit("effect", "", ast.Pass(lineno=1, end_lineno=source.count(b"\n") + 1), [], _Place())
+    unit.update({"digest": digest(source), "uses": sorted(words | {f".{word}" for word in words})})
+    return Outline(parsed=False, doc="", units=[unit], imports={})
+
+
+def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    pending: list[ast.AST] = list(tree.body)
+    for node in pending:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                source = alias.name if isinstance(node, ast.Import) else "" if node.level else node.module or ""
+                yield alias.asname or alias.name.partition(".")[0], source.partition(".")[0]
+        elif not isinstance(node, Function | ast.ClassDef):
+            pending.extend(child for block in _blocks(node) for child in block)
+
+
+def _blocks(node: ast.AST) -> list[list[ast.AST]]:
+    return [block for name in BLOCKS if isinstance(block := getattr(node, name, None), list)]
+
+
+def _span(node: ast.AST) -> tuple[int, int, int]:
+    parts = header_of(node)
+    placed = [inner for part in parts for inner in (part, *ast.iter_child_nodes(part)) if hasattr(inner, "lineno")]
+    starts: list[int] = [inner.lineno for inner in (node, *placed) if hasattr(inner, "lineno")]
+    end = max([*starts, *(getattr(inner, "end_lineno", 0) for inner in placed)])
+    return min(starts), end, getattr(node, "end_lineno", None) or _span(_blocks(node)[0][-1])[2]
+
+
+def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None], place: _Place) -> Unit:
+    start, end, last = _span(node)
+    uses = uses_of(parts)
+    if place.owner:  # In a class body, a bare name may be one of the class's own.
+        uses += [f"@{use}" for use in uses if use.isidentifier()]
+    return Unit(
+        kind=kind, name=name, owner=place.owner, digest=digest(type(node).__name__, dump(parts), place.guard),
+        start=start, end=end, last=last, guarded=bool(place.guard), uses=uses, binds=[name] if name else [],
+        mutates=[], calls=[], called=[], autouse=False, bases=[], signature="", doc="", body=[], keepers=[],
+        cached=False, writes=[],
+    )  # fmt: skip
+
+
+def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
+    for node in block:
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()):
+                pass
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield _function(node, place)
+            case ast.ClassDef():
+                yield from _class(node, place)
+            case ast.Import() | ast.ImportFrom():
+                for alias in node.names:
+                    source = [ast.ImportFrom(node.module, [], node.level)] if isinstance(node, ast.ImportFrom) else []
+                    yield _unit("import", alias.asname or alias.name.partition(".")[0], node, [*source, alias], place)
+            case ast.If(ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
+                yield from _units(node.orelse, place)
+            case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), orelse=[]):
+                script = _unit("function", "__main__", node, [], place)
+                script["body"] = _steps(node.body, set(), script, place)
+                yield script
+            case _ if _blocks(node):
+                yield from _guarded(node, place)
+            case _:
+                yield _simple(node, [node], place)
+
+
+def _simple(node: ast.AST, parts: list[ast.AST], place: _Place) -> Unit:
+    inner = [child for part in parts for child in ast.walk(part)]
+    looped = {id(n) for child in inner if isinstance(child, ast.comprehension) for n in ast.walk(child.target)}
+    binds = [n.id for n in inner if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load) and id(n) not in looped]
+    unit = _unit("variable" if binds else "effect", binds[0] if binds else "", node, parts, place)
+    changed = [chain for child in inner for chain in stores_in(child)]
+    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+        unit["calls"] = [".".join(chain_of(call)) or "?"]
+        changed += [chain_of(call.func)[:-1], *(chain_of(a) for a in call.args if not isinstance(a, ast.Call))]
+    unit["binds"], unit["mutates"] = binds, [".".join(chain) for chain in changed if chain]
+    unit["called"] = [name for child in inner if isinstance(child, ast.Call) for name in chain_of(child)[-1:]]
+    unit["cached"] = any(map(CACHING.search, unit["called"]))
+    return unit
+
+
+def _guarded(node: ast.AST, place: _Place) -> Iterator[Unit]:
+    guard = _simple(node, header_of(node), place)
+    inside = [
+        unit
+        for number, block in enumerate(_blocks(node))
+        for unit in _units(block, replace(place, guard=f"{guard['digest']}{number}"))
+    ]
+    guard["kind"] = "guard"
+    yield guard
+    yield from inside
+
+
+def _decorate(unit: Unit, node: Function | ast.ClassDef) -> None:
+    chains = [chain_of(decorator) or ["?"] for decorator in node.decorator_list]
+    unit["calls"] = [".".join(chain) for chain in chains if not _PLAIN.fullmatch(chain[-1])]
+    unit["mutates"] = [dotted.rpartition(".")[0] for dotted in unit["calls"] if "." in dotted]
+    unit["cached"] = any(CACHING.search(".".join(chain)) for chain in chains)
+    keywords = [word for call in node.decorator_list if isinstance(call, ast.Call) for word in call.keywords]
+    unit["autouse"] = any(word.arg == "autouse" for word in keywords)
+    renamed = [word.value for word in keywords if word.arg == "name" and any("fixture" in c for c in unit["calls"])]
+    unit["binds"] += [str(value.value) for value in renamed if isinstance(value, ast.Constant)]
+    unit["doc"] = digest(ast.get_docstring(node, clean=False))
+
+
+def _class(node: ast.ClassDef, place: _Place) -> Iterator[Unit]:
+    unit = _unit("class", node.name, node, header_of(node), place)
+    _decorate(unit, node)
+    unit["bases"] = [".".join(chain_of(base)) or "?" for base in node.bases] + ["?"] * len(node.keywords)
+    yield unit
+    methods = {method.name: method for method in node.body if isinstance(method, Function)}
+    owner = f"{place.owner}.{node.name}".lstrip(".")
+    yield from _units(node.body, _Place(owner, place.guard, methods))
+
+
+def _function(node: Function, place: _Place) -> Unit:
+    unit = _unit("function", node.name, node, node.decorator_list, place)
+    _decorate(unit, node)
+    unit["signature"] = digest(dump([node.args, node.returns]))
+    # Annotations matter only where a decorator may read them.
+    evaluated = [node.args, node.returns] if unit["calls"] else [*node.args.defaults, *node.args.kw_defaults]
+    unit["uses"] += _unit("function", "", node, evaluated, place)["uses"]
+    if node.name.startswith("test") or any("fixture" in name for name in unit["calls"]):
+        unit["uses"] += [f".{name}" for name in parameters_of(node)]
+    unit["body"], traits = _function_body(node, set(), unit, place)
+    unit["digest"] = digest(unit["digest"], traits)
+    return unit
+
+
+def _function_body(node: Function, outer: set[str], unit: Unit, place: _Place) -> tuple[list[Step], list[str]]:
+    """Its steps, and what changes how all of them run: being a generator, and which names are global."""
+    nodes = list(own_nodes(node))
+    local = locals_of(node, nodes)
+    kept = keeping(node, nodes, local, place.methods)
+    cached = any(CACHING.search(".".join(chain_of(decorator))) for decorator in node.decorator_list)
+    if cached or kept.holder is not None:
+        unit["keepers"].append((_span(node)[0], "" if cached else kept.holder or ""))
+        unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
+    traits = {name for inner in nodes if isinstance(inner, ast.Global | ast.Nonlocal) for name in inner.names}
+    traits.update("yield" for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom))
+    steps = _steps(node.body, (local | outer) - traits, unit, place)
+    start, _, last = _span(node)
+    return steps or [Step(digest="", start=start, end=last, last=last, uses=[], imports=False, blocks=[])], sorted(traits)
+
+
+def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place) -> list[Step]:
+    steps = []
+    for node in block:
+        if _is_silent(node):
+            continue
+        parts = header_of(node)
+        uses = uses_of(parts, local)
+        traits: object = getattr(node, "name", "")
+        if isinstance(node, Function):
+            body, declared = _function_body(node, local, unit, place)
+            blocks, traits = [body], (traits, declared, ast.get_docstring(node))
+        else:
+            blocks = [_steps(inner, local, unit, place) for inner in _blocks(node)]
+            if isinstance(node, ast.ClassDef):  # There, a docstring or a bare annotation does have an effect.
+                traits = traits, dump(filter(_is_silent, node.body))
+        start, end, last = _span(node)
+        stamp = digest(type(node).__name__, dump(parts), uses, traits)
+        imports = isinstance(node, ast.Import | ast.ImportFrom)
+        steps.append(Step(digest=stamp, start=start, end=end, last=last, uses=uses, imports=imports, blocks=blocks))
+    return steps
+
+
+def _is_silent(node: ast.AST) -> bool:
+    """Whether it compiles to nothing, so that no test is seen to run it."""
+    match node:
+        case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant(str())):
+            return True
+    return False

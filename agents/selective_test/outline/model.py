@@ -1,0 +1,79 @@
+"""The outline's shapes. They are plain JSON, because they are cached.
+
+A use is a token: `name` is a global, `.name` an attribute, import or string, `@name` an attribute of `self` or `cls`,
+`*name` a look-up by a computed name on `name`, and `*` any such look-up.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, TypedDict
+
+Kind = Literal["function", "class", "variable", "import", "effect", "guard"]
+
+
+class Step(TypedDict):
+    """A statement inside a function."""
+
+    digest: str
+    """Of the statement without its blocks."""
+    start: int
+    end: int
+    last: int
+    """Where its blocks end too."""
+    uses: list[str]
+    imports: bool
+    blocks: list[list["Step"]]
+
+
+class Unit(TypedDict):
+    """A statement that runs on import. For a function or class, the fields describe its header."""
+
+    kind: Kind
+    name: str
+    owner: str
+    """The dotted name of the enclosing class, if any."""
+    digest: str
+    start: int
+    end: int
+    last: int
+    guarded: bool
+    uses: list[str]
+    binds: list[str]
+    mutates: list[str]
+    """Dotted names."""
+    calls: list[str]
+    """Its decorators, except harmless ones such as `property`; for a bare call, the function."""
+    called: list[str]
+    """The last name of everything that an assignment calls."""
+    autouse: bool
+    bases: list[str]
+    signature: str
+    doc: str
+    body: list[Step]
+    keepers: list[tuple[int, str]]
+    """The first line of each function here that keeps a result, and the parameter that it is kept on, if any."""
+    cached: bool
+    writes: list[str]
+    """Shared names that the function stores into."""
+
+
+class Outline(TypedDict):
+    parsed: bool
+    doc: str
+    units: list[Unit]
+    imports: dict[str, str]
+    """The top-level package behind each imported name; empty for a relative import."""
+
+
+def steps_of(block: list[Step]) -> Iterator[Step]:
+    for step in block:
+        yield step
+        for inner in step["blocks"]:
+            yield from steps_of(inner)
+
+
+def qualified(unit: Unit) -> str:
+    return f"{unit['owner']}.{unit['name']}" if unit["owner"] else unit["name"]
+
+
+def is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")

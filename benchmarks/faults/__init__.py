@@ -1,0 +1,1 @@
+"""Seeded faults: whether a selector finds the tests that each one breaks."""

@@ -1,0 +1,35 @@
+"""`analyzer record`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from arbitration.text import count, printable
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--repo", type=Path, metavar="DIR", help="Where to run the command.  [default: the current folder]")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+def record(repo: Path | None, command: tuple[str, ...]) -> None:
+    """Run the project's pytest command, and store which tests ran which lines at HEAD.
+
+    The exit status is the test run's. A run that does not finish leaves the previous map.
+
+    \b
+    Example:
+      analyzer record -- python -m pytest -n auto
+    """
+    from releaseguard.recording.record import record as run
+    from releaseguard.settings import Environment
+
+    recording = run(repo or Path(), command, Environment.read(os.environ))
+    if recording.test_map is None:
+        click.echo(f"No map was stored, and any earlier one is kept. {printable(recording.problem)}", err=True)
+        raise SystemExit(recording.status)
+    header = recording.test_map.header
+    tests = count(sum(context.kind == "test" for context in header.contexts), "test function")
+    edits = f", with {count(len(header.uncommitted), 'uncommitted file')}" if header.uncommitted else ""
+    always = f" {len(header.always):,} could not be traced in full, and will always run." if header.always else ""
+    click.echo(f"Recorded {tests} at {header.commit[:10]}{edits}.{always}", err=True)
+    raise SystemExit(recording.status)

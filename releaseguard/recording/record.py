@@ -1,0 +1,103 @@
+"""Running the user's test command with the recorder on its path."""
+
+import marshal
+import os
+import shutil
+import sqlite3
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agents.evidence import Evidence
+from agents.selective_test.maps.model import TestMap
+from agents.selective_test.maps.store import save
+from agents.selective_test.outline.extract import OUTLINES
+from agents.selective_test.outline.model import Outline
+from agents.selective_test.static.facts import load_facts
+from arbitration.change import Change
+from arbitration.policy import Policy
+from releaseguard.changes.git import git_change
+from releaseguard.changes.revisions import find_repository, place_of
+from releaseguard.errors import InputError
+from releaseguard.recording.streams import Assembly, NotRecorded
+from releaseguard.settings import Environment
+
+_PACKAGE = "_releaseguard_recorder"
+
+
+@dataclass(frozen=True)
+class Recording:
+    status: int
+    """The test run's exit status."""
+    test_map: TestMap | None = None
+    problem: str = ""
+
+
+def record(folder: Path, command: Sequence[str], environment: Environment) -> Recording:
+    repository = find_repository(folder)
+    if repository.is_bare or repository.head_is_unborn:
+        raise InputError(f"A map belongs to a commit that is checked out, and {place_of(repository)} has none.")
+    root, commit = Path(repository.workdir).resolve(), str(repository.head.target)
+    with git_change(folder, commit, None, environment.own_paths) as change:
+        evidence = Evidence(change, Policy(), environment.index_folder)
+        modules = {path: blob for path, blob in evidence.head.blob_ids.items() if path.endswith(".py")}
+        outlines = load_facts(evidence, OUTLINES, modules)
+        uncommitted = _uncommitted(change, evidence)
+    index = evidence.index.folder
+    assert index is not None
+    try:
+        index.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {index}: {error.strerror}. Set RG_INDEX to a writable folder.") from None
+
+    with TemporaryDirectory(prefix="releaseguard-recorder-", ignore_cleanup_errors=True) as scratch:
+        status = _run(command, folder, _install(Path(scratch), root, outlines))
+        try:
+            assembly = Assembly(outlines)
+            for stream in sorted(Path(scratch, "output").iterdir()):
+                assembly.read(stream)
+            test_map = assembly.finish(commit, uncommitted)
+            save(index, test_map)
+        except NotRecorded as problem:
+            return Recording(status, problem=str(problem))
+        except (OSError, sqlite3.Error) as error:
+            return Recording(status, problem=f"Cannot write to {index} ({error}). Set RG_INDEX to a writable folder.")
+    return Recording(status, test_map)
+
+
+def _uncommitted(change: Change, evidence: Evidence) -> dict[str, str | None]:
+    repository, blobs = evidence.repository, evidence.head.blob_ids
+    assert repository is not None
+    paths = {path for file in change.files for path in (file.path, file.base_path) if path.endswith(".py")}
+    return {path: repository[blobs[path]].read_raw().decode("latin-1") if path in blobs else None for path in paths}
+
+
+def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict[str, str]:
+    """Lay out the recorder, and return the variables that make Python and pytest load it."""
+    shutil.copytree(Path(__file__).with_name("recorder"), scratch / _PACKAGE, copy_function=shutil.copyfile)
+    shutil.copyfile(scratch / _PACKAGE / "sitecustomize.py", scratch / "sitecustomize.py")
+    (scratch / "output").mkdir()
+    listed = {
+        "root": str(root),
+        "modules": list(outlines),
+        "keepers": [dict(pair for unit in outline["units"] for pair in unit["keepers"]) for outline in outlines.values()],
+        "ignored": [".git/", ".pytest_cache/", ".hypothesis/"],
+    }
+    (scratch / "project").write_bytes(marshal.dumps(listed, 2))
+    variables = {name: value for name, value in os.environ.items() if name != "RG_RECORDING_FOR"}
+    return variables | {
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(scratch), variables.get("PYTHONPATH")))),
+        "PYTEST_PLUGINS": ",".join(filter(None, (f"{_PACKAGE}.plugin", variables.get("PYTEST_PLUGINS")))),
+    }
+
+
+def _run(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
+    try:
+        status = subprocess.run(command, cwd=folder, env=variables).returncode
+    except OSError as error:
+        raise InputError(
+            f"Cannot run {command[0]}: {error.strerror}. Give the command that runs pytest in this project."
+        ) from None
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,154 @@
+"""The pytest plugin: it says which test, fixture or file the traced lines belong to. PYTEST_DONT_REWRITE"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pytest
+
+from .process import OWNER_VARIABLE, current
+from .scopes import Key
+
+_process = current()
+_sessions: list[Recorder] = []
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not _process.is_child and not _sessions:  # A test may run pytest itself.
+        _sessions.append(Recorder(config))
+        config.pluginmanager.register(_sessions[0])
+
+
+class Recorder:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._collected: Counter[str] = Counter()
+        self._outcomes: dict[str, list[str]] = {}
+        self._fixtures: dict[str, set[str]] = {}
+        self._ignored: list[str] = []
+        self._paths: dict[object, str | None] = {}
+        self._last: Key | None = None
+        self._outcome = ""
+        _process.begin("pytest")
+
+    @contextmanager
+    def _owned_by(self, key: Key) -> Iterator[None]:
+        outer = os.environ.get(OWNER_VARIABLE)
+        os.environ[OWNER_VARIABLE] = ":".join(key)
+        scope = _process.scopes.open(key)
+        try:
+            yield
+        finally:
+            _process.scopes.close(scope)
+            os.environ.pop(OWNER_VARIABLE, None)
+            os.environ.update({OWNER_VARIABLE: outer} if outer else {})
+
+    def _path(self, node: Any) -> str | None:
+        if node.path not in self._paths:
+            self._paths[node.path] = _process.project.path_of(node.path)
+        return self._paths[node.path]
+
+    def _name(self, item: pytest.Item) -> str:
+        """From the repository's root, and without parameters: their ids need not be the same in another run."""
+        path = self._path(item) or ""
+        if not isinstance(item, pytest.Function):
+            return path
+        return f"{path}::{item.nodeid.partition('::')[2].partition('[')[0].partition('@')[0]}"
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Iterator[None]:
+        if not self._config.pluginmanager.has_plugin("dsession"):  # xdist's workers have yet to load this plugin.
+            others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name and name != __name__]
+            os.environ.update({"PYTEST_PLUGINS": ",".join(others)} if others else {})
+        _process.tracer.resume()
+        yield
+        _process.tracer.pause()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_ignore_collect(self, collection_path: Any) -> Any:
+        if (yield).get_result() and (path := _process.project.path_of(collection_path)):
+            asked = [word for word in self._config.invocation_params.args if word.startswith("--ignore")]
+            if not asked or collection_path.name not in " ".join(self._config.invocation_params.args):
+                self._ignored.append(path)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
+        if isinstance(collector, (pytest.File, pytest.Class)) and (path := self._path(collector)):
+            with self._owned_by(("collect", path)):
+                yield
+        else:
+            yield
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected[self._name(item)] += 1
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        if fixturedef.scope == "function":
+            yield
+        else:
+            with self._owned_by(("fixture", fixturedef.argname)):
+                yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        key = "test", self._name(item)
+        if self._last and self._last != key:
+            _process.flush(self._last)
+        self._last = key
+        # Doctests and the like use names in code that is not traced.
+        self._outcome = "ran" if isinstance(item, pytest.Function) else "untraced"
+        with self._owned_by(key):
+            yield
+        self._outcomes.setdefault(key[1], []).append(self._outcome)
+
+    def _traced(self, item: pytest.Item) -> Iterator[None]:
+        _process.tracer.resume()
+        yield
+        if not _process.tracer.running:
+            self._outcome = "untraced"
+        _process.tracer.pause()
+        requested = getattr(getattr(item, "_request", None), "_fixture_defs", ())
+        self._fixtures.setdefault(self._name(item), set()).update(getattr(item, "fixturenames", ()), requested)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
+        yield from self._traced(item)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
+        yield from self._traced(item)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Iterator[None]:
+        yield from self._traced(item)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._outcome = "failed"
+        elif report.skipped and self._outcome == "ran" and not hasattr(report, "wasxfail"):
+            self._outcome = "skipped"
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        config = self._config
+        roots = [path for pattern in config.getini("testpaths") for path in _expand(config.rootpath, pattern)]
+        summary = {
+            "complete": exitstatus in (0, 1, 5) and not session.shouldfail and not session.shouldstop,
+            "collected": dict(self._collected),
+            "outcomes": self._outcomes,
+            "fixtures": {name: sorted(used) for name, used in self._fixtures.items()},
+            "roots": [_process.project.path_of(path) or "" for path in roots],
+            "ignored": self._ignored,
+            **{kind: list(config.getini(f"python_{kind}")) for kind in ("files", "classes", "functions")},
+        }
+        _process.write(("summary", summary))
+        _process.finish()
+
+
+def _expand(root: Any, pattern: str) -> list[Any]:
+    return list(root.glob(pattern)) if "*" in pattern else [root / pattern]

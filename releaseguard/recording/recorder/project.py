@@ -1,0 +1,49 @@
+"""The repository's files, as `analyzer record` listed them."""
+
+# This loads in every process that the tests start, where pathlib would be an import that they did not ask for.
+# ruff: noqa: PTH
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import Any
+
+
+class Project:
+    def __init__(self, listed: dict[str, Any]) -> None:
+        self._root = os.path.join(listed["root"], "")
+        self._numbers = {path: number for number, path in enumerate(listed["modules"])}
+        self._by_name: dict[object, int | None] = {}
+        self._keepers: list[dict[int, str]] = listed["keepers"]
+        self._ignored: tuple[str, ...] = tuple(listed["ignored"])
+
+    def keepers(self, number: int) -> dict[int, str]:
+        """By first line, functions whose result outlives the call, and the parameter that it is kept on, if any."""
+        return self._keepers[number]
+
+    def path_of(self, name: Any) -> str | None:
+        """The path in the repository, which need not exist; None for one outside it."""
+        try:
+            real = os.path.realpath(os.fsdecode(name))
+        except (TypeError, ValueError, OSError):
+            return None
+        if "site-packages" in real and (original := self._installed_from(real)):
+            return original
+        if not (real + os.sep).startswith(self._root):
+            return None
+        path = real[len(self._root) :].replace(os.sep, "/")
+        return None if "__pycache__" in path or f"{path}/".startswith(self._ignored) else path
+
+    def number_of(self, name: Any) -> int | None:
+        if name not in self._by_name:
+            self._by_name[name] = self._numbers.get(self.path_of(name) or "")
+        return self._by_name[name]
+
+    def _installed_from(self, real: str) -> str | None:
+        """A project that is installed, not linked, runs copies of its files."""
+        tail = real.rpartition("site-packages")[2].replace(os.sep, "/")
+        for path in (tail[1:], f"src{tail}", f"lib{tail}"):
+            with suppress(OSError):
+                if os.path.isfile(self._root + path) and os.path.getsize(self._root + path) == os.path.getsize(real):
+                    return path
+        return None

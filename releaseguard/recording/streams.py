@@ -1,0 +1,145 @@
+"""From what the recorder's processes wrote to a map."""
+
+import marshal
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from agents.selective_test.maps.model import Context, Header, Layout, MapBuilder, TestMap
+from agents.selective_test.outline.model import Outline, qualified
+from releaseguard.recording.recorder.scopes import LINE_BITS, Key
+
+_UNFOLLOWED = "it starts a process that could not be followed"
+_OUTCOMES = {"failed": "it failed when recorded", "untraced": "it runs code that could not be traced"}
+
+
+class NotRecorded(Exception):
+    """The message says why there is no map, as a sentence."""
+
+
+@dataclass
+class _Sessions:
+    """What all pytest processes reported."""
+
+    layout: Layout = field(default_factory=Layout)
+    collected: Counter[str] = field(default_factory=Counter)
+    outcomes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    users: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def add(self, summary: dict[str, Any]) -> None:
+        if not summary["complete"]:
+            raise NotRecorded("The test run stopped early.")
+        ignored = sorted({*self.layout.ignored, *summary["ignored"]})
+        self.layout = Layout.model_validate(summary | {"ignored": ignored})
+        self.collected |= Counter(summary["collected"])
+        for test, outcomes in summary["outcomes"].items():
+            self.outcomes[test] += outcomes
+        for test, fixtures in summary["fixtures"].items():
+            for fixture in fixtures:
+                self.users[fixture].add(test)
+
+    def why_unknown(self, test: str) -> str | None:
+        outcomes = self.outcomes.get(test, [])
+        if len(outcomes) < self.collected[test]:
+            return "it was left out of the recording"
+        if "ran" not in outcomes and "skipped" in outcomes:
+            return "it was skipped when recorded"
+        return next((why for outcome, why in _OUTCOMES.items() if outcome in outcomes), None)
+
+
+class Assembly:
+    def __init__(self, outlines: Mapping[str, Outline]) -> None:
+        self._outlines, self._modules = outlines, list(outlines)
+        self._builder = MapBuilder()
+        self._sessions = _Sessions()
+        self._rows: dict[int, list[int]] = {}
+        self._library_reads: set[tuple[str, str, str, int]] = set()
+        self._unreported: Counter[Key] = Counter()
+        self._lost: set[Key] = set()
+        self._defined = cache(self._names_in)
+
+    def read(self, stream: Path) -> None:
+        opening: tuple[Any, ...] = ("empty",)
+        for record in _records(stream):
+            match record:
+                case ("pytest",) | ("child" | "fork", _):
+                    opening = record
+                case ("seen", key, seen):
+                    self._add(key, seen)
+                case ("summary", summary):
+                    self._sessions.add(summary)
+                case ("pythons", owners):
+                    self._unreported.update(owners)
+                case ("library reads", reads):
+                    self._library_reads.update((path, library, *self._place(line)) for path, library, line in reads)
+                case ("done",):
+                    self._unreported.subtract(opening[1:] if opening[0] == "child" else ())
+                    return
+        if len(opening) == 1:
+            raise NotRecorded("A test process ended without finishing its record.")
+        self._lost.add(opening[1])
+
+    def finish(self, commit: str, uncommitted: dict[str, str | None]) -> TestMap:
+        sessions, builder = self._sessions, self._builder
+        if not any(sessions.outcomes.values()):
+            raise NotRecorded("No test ran under pytest. The command has to pass PYTHONPATH and PYTEST_PLUGINS on.")
+        always = {self._id(test): why for test in sessions.collected if (why := sessions.why_unknown(test))}
+        for kind, name in self._lost.union(+self._unreported):
+            collected = [test for test in sessions.collected if test.partition("::")[0] == name]
+            tests = {"test": [name], "fixture": sessions.users[name], "collect": collected}.get(kind, ())
+            always.update((self._id(test), _UNFOLLOWED) for test in tests)
+        numbers = {test: builder.number(Context("test", self._id(test))) for test in sorted(sessions.collected) if test}
+        fixtures = [context.name for context in builder.numbers if context.kind == "fixture"]
+        header = Header(
+            commit=commit,
+            level="L3",
+            contexts=list(builder.numbers),
+            layout=sessions.layout,
+            always={test: why for test, why in always.items() if test},
+            fixture_users={name: [numbers[t] for t in sorted(sessions.users[name]) if t in numbers] for name in fixtures},
+            library_reads=sorted(self._library_reads),
+            uncommitted=uncommitted,
+        )
+        return builder.build(header)
+
+    def _add(self, key: Key, seen: list[int | str]) -> None:
+        kind, name = key
+        if not seen or (kind == "test" and not self._id(name)):
+            return
+        if kind in ("statement", "keeper"):
+            context = Context(kind, *self._place(name))  # type: ignore[arg-type]
+        else:
+            context = Context(kind, self._id(name) if kind == "test" else name)  # type: ignore[arg-type]
+        number, rows = self._builder.number(context), self._rows
+        for item in seen:
+            if isinstance(item, str):
+                self._builder.reads[item].append(number)
+            elif item in rows:
+                rows[item].append(number)
+            else:
+                path, line = self._place(item)
+                rows[item] = self._builder.lines[path][line] = [number]
+
+    def _place(self, line: int) -> tuple[str, int]:
+        return self._modules[line >> LINE_BITS], line & ((1 << LINE_BITS) - 1)
+
+    def _id(self, test: str) -> str:
+        """An inherited or generated test goes by its class or file, since no `def` there says if it still exists."""
+        path, *names = test.split("::")
+        while names and ".".join(names) not in self._defined(path):
+            names.pop()
+        return "::".join([path, *names])
+
+    def _names_in(self, path: str) -> set[str]:
+        units = self._outlines[path]["units"] if path in self._outlines else []
+        return {qualified(unit) for unit in units if unit["kind"] in ("function", "class")}
+
+
+def _records(stream: Path) -> Iterator[tuple[Any, ...]]:
+    with stream.open("rb") as file, suppress(EOFError, ValueError, TypeError):
+        while True:
+            yield marshal.load(file)
