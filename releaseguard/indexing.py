@@ -9,6 +9,7 @@ from agents.evidence import Evidence
 from agents.selective_test.static.go import GO
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
+from agents.selective_test.warm import warm
 
 Step = Callable[[Evidence, Callable[[int, int], None]], object]
 """Given the evidence for HEAD, and a function to tell how much is done, of how much."""
@@ -17,6 +18,7 @@ STEPS: tuple[tuple[str, Step], ...] = (
     ("Python imports", PYTHON.index),
     ("JavaScript and TypeScript imports", JAVASCRIPT.index),
     ("Go imports", GO.index),
+    ("Python outlines for the test map", warm),
 )
 _LINES_PER_STEP = 10
 

@@ -50,7 +50,7 @@ class Pipeline:
     def _roster(self, policy: Policy) -> tuple[list[Agent], list[AgentResult]]:
         key = self._environment.api_key
         available: dict[AgentName, Agent | None] = {
-            AgentName.SELECTIVE_TEST: SelectiveTestAgent(),
+            AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
             AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
             AgentName.OWNERSHIP: OwnershipAgent(),
             AgentName.AI_REVIEWER: AiReviewerAgent(key, self._environment.api_base_url) if key else None,

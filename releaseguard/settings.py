@@ -42,6 +42,7 @@ class Environment:
     api_base_url: str | None = None
     report_path: Path | None = None
     index_folder: Path | None = None
+    coverage_artifact: Path | None = None
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "Environment":
@@ -58,12 +59,13 @@ class Environment:
             api_base_url=_web_address(values, "ANTHROPIC_BASE_URL"),
             report_path=Path(report_path) if report_path else None,
             index_folder=Path(values["RG_INDEX"]).resolve() if "RG_INDEX" in values else None,
+            coverage_artifact=_coverage_artifact(values),
         )
 
     @property
     def own_paths(self) -> list[Path]:
         """What we write, which is no part of a change even when it lies in the working tree."""
-        return [path.resolve() for path in (self.report_path, self.index_folder) if path]
+        return [path.resolve() for path in (self.report_path, self.index_folder, self.coverage_artifact) if path]
 
     def applied_to(self, policy: Policy) -> Policy:
         data = policy.model_dump()
@@ -110,6 +112,13 @@ def policy_from_target(change: Change) -> LoadedPolicy:
         return LoadedPolicy(parse_policy(text, RULES))
     except ParseError as error:
         return LoadedPolicy(problem=f"Broken on the target branch at {error}")
+
+
+def _coverage_artifact(values: Mapping[str, str]) -> Path | None:
+    """The format is only checked: the file's content says which it is."""
+    if values.get("COVERAGE_FORMAT", "lcov").lower() not in ("lcov", "coverage", "coverage.py", "coveragepy"):
+        raise InputError(f"COVERAGE_FORMAT={values['COVERAGE_FORMAT']} is not supported. Use lcov or coverage.py.")
+    return Path(values["COVERAGE_ARTIFACT_PATH"]).resolve() if "COVERAGE_ARTIFACT_PATH" in values else None
 
 
 def _web_address(values: Mapping[str, str], name: str) -> str | None:

@@ -1,65 +1,95 @@
-"""Level L1: the tests that changed, and the tests named after the files that changed."""
+"""The agent: the ladder's selection, held to the policy's minimum confidence."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from agents.evidence import Evidence
-from agents.selective_test.naming import NamedTests, is_runnable_test
-from arbitration.change import Change, FileChange, FileStatus
-from arbitration.findings import AgentName, AgentResult
-from arbitration.metadata.selective_test import SelectedTests
-from arbitration.paths import PathKind, classify, is_code
-from arbitration.text import code, count
+from agents.selective_test.selection import Selection, Why
+from arbitration.change import Change
+from arbitration.findings import AgentName, AgentResult, Finding, Severity
+from arbitration.metadata.selective_test import Choice, SelectedTests, Span
+from arbitration.text import count
+from arbitration.verdict import SignalKind
 
-_L1_CONFIDENCE = 0.5
+_MAX_CAUSES = 3
 
 
 @dataclass(frozen=True)
 class SelectiveTestAgent:
+    coverage_artifact: Path | None = None
     name: str = AgentName.SELECTIVE_TEST
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
-        relevant = [file for file in change.files if not _is_prose(file)]
-        present = [file.path for file in change.files if file.status is not FileStatus.DELETED]
-        required = {path for path in present if is_runnable_test(path)}
-        touched = {path for file in relevant for path in (file.path, file.base_path)}
-        if sources := [path for path in touched if is_code(path) and classify(path) is not PathKind.TEST]:
-            tests = NamedTests(present if evidence.patch_only else evidence.head.paths)
-            required.update(test for path in sources for test in tests.tests_of(path))
+        from agents.selective_test.ladder import climb, is_prose
 
-        unbounded = _why_run_all(relevant, required, evidence)
-        if unbounded:
-            summary = f"Run the whole suite{f', starting with {_files(required)}' if required else ''}."
-        else:
-            summary = f"Run {_files(required)}." if required else "No test is needed."
+        found = climb(change, evidence, self.coverage_artifact)
+        selection, minimum = found.selection, evidence.policy.selective_test.min_confidence
+        confidence = round(selection.confidence, 3)
+        causes = [*found.unusable, *dict.fromkeys(selection.unbounded)][:_MAX_CAUSES]
+        idle = is_prose(change) and not selection.required
+        if not causes and not idle and confidence < minimum:
+            causes = [f"Confidence is {confidence:g}, under the minimum of {minimum:g}."]
+        required = selection.required_ids()
         plan = SelectedTests(
-            analysis_level="L1",
-            confidence=_L1_CONFIDENCE,
-            run_all=unbounded is not None,
-            required=sorted(required),
-            skippable=[],
-            reason=unbounded or ("Chosen by file name." if relevant else "No code, test or config changed."),
-            fallback_chain=["L1"],
+            analysis_level=selection.level,
+            confidence=confidence,
+            run_all=bool(causes),
+            required=required,
+            skippable=[] if causes else selection.skippable(),
+            reason="No code, test or config changed."
+            if idle and not causes
+            else " ".join([*causes, found.basis]).strip(),
+            fallback_chain=list(found.tried),
+            why=_choices(selection),
+            uncovered=list(_uncovered(selection, change)),
         )
-        return AgentResult(self.name, summary=summary, metadata=plan)
+        findings = tuple(map(_unusable_map, found.unusable[:1]))
+        return AgentResult(self.name, summary=_summary(selection, plan), findings=findings, metadata=plan)
 
 
-def _is_prose(file: FileChange) -> bool:
-    return all(classify(path) is PathKind.DOCS and not is_code(path) for path in (file.path, file.base_path))
+def _summary(selection: Selection, plan: SelectedTests) -> str:
+    number = len(selection.required)
+    chosen = count(number, "related test file" if selection.level == "L1" else "test")
+    if plan["run_all"]:
+        return f"Run the whole suite, starting with {chosen}." if number else "Run the whole suite."
+    if not number:
+        return "No test is affected." if plan["uncovered"] else "No test is needed."
+    return f"Run {chosen}; {len(plan['skippable']):,} can be skipped." if plan["skippable"] else f"Run {chosen}."
 
 
-def _why_run_all(relevant: list[FileChange], required: set[str], evidence: Evidence) -> str | None:
-    if not relevant:
-        return None
-    if evidence.patch_only:
-        return "A patch shows only the tests that it changes."
-    minimum = evidence.policy.selective_test.min_confidence
-    if minimum > _L1_CONFIDENCE:
-        return f"File names alone give confidence {_L1_CONFIDENCE}, under the minimum of {minimum:g}."
-    for file in relevant:
-        if classify(file.path) is not PathKind.SOURCE and not is_runnable_test(file.path):
-            return f"Any test could depend on {code(file.path)}."
-    return None if required else "No test is named after the changed files."
+def _choices(selection: Selection) -> list[Choice]:
+    groups: defaultdict[Why, list[str]] = defaultdict(list)
+    for test, why in sorted(selection.required.items()):
+        groups[why if isinstance(why, str) else tuple(step for step in why if step != test)].append(test)
+    choices = [
+        Choice(tests=tests, chain=[], note=why or "it changed")  # type: ignore[typeddict-item]
+        if isinstance(why, str) or not why
+        else Choice(tests=tests, chain=list(why), note="")
+        for why, tests in groups.items()
+    ]
+    return sorted(choices, key=lambda choice: (not choice["chain"], -len(choice["tests"])))
 
 
-def _files(tests: set[str]) -> str:
-    return count(len(tests), "related test file")
+def _uncovered(selection: Selection, change: Change) -> Iterator[Span]:
+    for file in change.files:
+        spans = selection.uncovered.get(file.path)
+        bare = {line for start, last in spans or () for line in range(start, last + 1)}
+        lines = [line.number for line in file.added_lines() if line.number in bare] if bare else []
+        present = set(lines)
+        ends = [line for line in lines if line + 1 not in present]
+        for start, end in zip((line for line in lines if line - 1 not in present), ends, strict=True):
+            yield Span(file=file.path, line_start=start, line_end=end)
+
+
+def _unusable_map(problem: str) -> Finding:
+    return Finding(
+        stable_id="selective_test:unusable-test-map",
+        rule="unusable-test-map",
+        category=SignalKind.UNSTABLE_TEST_PLAN,
+        severity=Severity.MEDIUM,
+        title=problem.removesuffix("."),
+        body="The whole suite has to run until it is replaced.",
+        suggestion="Record it again on the target branch with `analyzer record`, or delete it.",
+    )

@@ -41,12 +41,19 @@ class Project:
     def pytest(self, *options: str) -> list[object]:
         return [self.python, "-m", "pytest", "-q", "--tb=no", *options, *self.pytest_args]
 
-    def collect(self, *options: str, env: Mapping[str, str] | None = None) -> list[str]:
-        output = self.run(*self.pytest("--collect-only", *options), env=env).output
-        return [line for line in output.splitlines() if re.match(r"\S+\.py::", line)]
+    def collect(self, *options: str, env: Mapping[str, str] | None = None) -> tuple[set[str], Run]:
+        run = self.run(*self.pytest("--collect-only", *options), env=env)
+        return {line for line in run.output.splitlines() if re.match(r"\S+\.py::", line)}, run
 
     def failing(self, timeout: float) -> list[str]:
         return sorted(set(_OUTCOME.findall(self.run(*self.pytest("-rfE"), timeout=timeout).output)))
+
+    def ancestor(self, commit: str, age: int) -> str:
+        """The nearest first-parent ancestor that lacks at least `age` of the commit's history."""
+        for candidate in self.run("git", "rev-list", "--first-parent", commit).output.split():
+            if int(self.run("git", "rev-list", "--count", f"{candidate}..{commit}").output) >= age:
+                return candidate
+        raise SystemExit(f"The clone has fewer than {age} commits.")
 
     def check_out(self, revision: str) -> None:
         subprocess.run(["git", "checkout", "-q", "--detach", revision], cwd=self.clone, check=True)

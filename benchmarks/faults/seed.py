@@ -1,6 +1,6 @@
 """Seeds random faults in a clone, and keeps those that break some tests but not the collection of the suite.
 
-    python -m benchmarks.faults.seed CLONE PYTHON OUTPUT.json --source src --count 24 -- tests
+python -m benchmarks.faults.seed CLONE PYTHON OUTPUT.json --source src --count 24 -- tests
 """
 
 import argparse
@@ -53,7 +53,9 @@ def _function_edits(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterato
     for decorator in function.decorator_list:
         if "overload" not in ast.unparse(decorator):
             yield "decorator", decorator, "(lambda function: function)"
-    names = " ".join(node.id if isinstance(node, ast.Name) else getattr(node, "attr", "") for node in ast.walk(function))
+    names = " ".join(
+        node.id if isinstance(node, ast.Name) else getattr(node, "attr", "") for node in ast.walk(function)
+    )
     cached = "cached_function" if re.search("cache", names) else ""
     for node in ast.walk(function):
         if isinstance(node, ast.Return) and node.value:
@@ -88,7 +90,7 @@ def main() -> None:
     options = parser.parse_args()
     project = Project(options.clone.resolve(), options.python.absolute(), options.pytest_args)
     pools, chance = candidates(project.clone, options.source), random.Random(options.seed)
-    tests = set(project.collect())
+    tests, _ = project.collect()
     clean = project.run(*project.pytest())
     if clean.status:
         raise SystemExit(f"The suite must pass before faults are seeded:\n{clean.output}")

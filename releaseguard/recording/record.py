@@ -82,7 +82,9 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
     listed = {
         "root": str(root),
         "modules": list(outlines),
-        "keepers": [dict(pair for unit in outline["units"] for pair in unit["keepers"]) for outline in outlines.values()],
+        "keepers": [
+            dict(pair for unit in outline["units"] for pair in unit["keepers"]) for outline in outlines.values()
+        ],
         "ignored": [".git/", ".pytest_cache/", ".hypothesis/"],
     }
     (scratch / "project").write_bytes(marshal.dumps(listed, 2))

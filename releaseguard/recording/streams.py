@@ -100,7 +100,15 @@ class Assembly:
             contexts=list(builder.numbers),
             layout=sessions.layout,
             always={test: why for test, why in always.items() if test},
-            fixture_users={name: [numbers[t] for t in sorted(sessions.users[name]) if t in numbers] for name in fixtures},
+            fixture_users={
+                name: [numbers[t] for t in sorted(sessions.users[name]) if t in numbers] for name in fixtures
+            },
+            writers=[
+                (path, unit["start"])
+                for path in builder.lines
+                for unit in self._outlines[path]["units"]
+                if unit["writes"]
+            ],
             library_reads=sorted(self._library_reads),
             uncommitted=uncommitted,
         )

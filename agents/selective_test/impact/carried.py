@@ -10,7 +10,7 @@ from agents.evidence.trees import Tree
 from agents.selective_test.maps.model import TestMap
 from agents.selective_test.outline.compare import pair_units, same_body
 from agents.selective_test.outline.extract import OUTLINES, extract
-from agents.selective_test.outline.model import Outline, Step, Unit, steps_of
+from agents.selective_test.outline.model import Kind, Outline, Step, Unit, steps_of
 from agents.selective_test.static.facts import load_facts
 from arbitration.paths import folder_of, name_of
 
@@ -49,17 +49,20 @@ class Carried:
         """Files that are not at the base as they were when recorded."""
         self.counterparts = cache(self._counterparts)
         self._tokens = cache(self._index)
-        self._files_with = cache(self._search)
+        self.files_naming = cache(self._search)
+        self.homes_of = cache(self._homes_of)
 
     def load(self, side: Side, paths: Iterable[str]) -> None:
         blobs = self.blobs[side]
         wanted = {blobs[path]: blobs[path] for path in paths if path in blobs and blobs[path] not in self._outlines}
-        self._outlines |= dict.fromkeys(wanted, _UNREAD) | load_facts(self._evidence, OUTLINES, wanted)
+        if wanted:
+            self._outlines |= dict.fromkeys(wanted, _UNREAD) | load_facts(self._evidence, OUTLINES, wanted)
 
     def outline(self, side: Side, path: str) -> Outline:
         if path not in self.blobs[side]:
             return _ABSENT
-        self.load(side, [path])
+        if self.blobs[side][path] not in self._outlines:
+            self.load(side, [path])
         return self._outlines[self.blobs[side][path]]
 
     def recorded(self, site: Site) -> Unit | None:
@@ -102,8 +105,14 @@ class Carried:
         paths = [path] if path else self.files_naming(token.lstrip(".@*"))
         return [site for file in paths for site in self._tokens(file).get(token, ())]
 
-    def files_naming(self, word: str) -> list[str]:
-        return self._files_with(word)
+    def _homes_of(self, name: str, kind: Kind) -> list[str]:
+        """The files that define a global of this name and kind."""
+        return [
+            path
+            for path in self.files_naming(name)
+            for unit in self.outline("base", path)["units"]
+            if name in unit["binds"] and unit["kind"] == kind and not unit["owner"]
+        ]
 
     def is_external(self, side: Side, path: str, dotted: str) -> bool:
         """Whether a name's root is imported from outside the repository."""

@@ -17,17 +17,23 @@ def readers_of(edges: Edges, path: str) -> Iterator[Node]:
     carried = edges.carried
     reads = carried.map.reads
     if path in reads:
-        yield Node(("read", path), path, partial(_through_a_library, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0))
+        yield Node(
+            ("read", path), path, partial(_through_a_library, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0)
+        )
     if (path in carried.blobs["recorded"]) != (path in carried.blobs["head"]) or path not in carried.blobs["base"]:
         folder = folder_of(path)
-        while folder and f"{folder}/" not in reads and not any(p.startswith(f"{folder}/") for p in carried.blobs["recorded"]):
+        while (
+            folder
+            and f"{folder}/" not in reads
+            and not any(p.startswith(f"{folder}/") for p in carried.blobs["recorded"])
+        ):
             folder = folder_of(folder)
         if (listed := f"{folder}/") in reads:
             yield Node(("listed", path), path, contexts=reads[listed])
 
 
 def _through_a_library(edges: Edges, path: str) -> Iterator[Node]:
-    """A library may keep what it read, so that only the first test opens the file. Its other callers are affected too."""
+    """A library may keep what it read, so that only the first test opens it. Its other callers are affected too."""
     test_map = edges.carried.map
     libraries = {library for read, library, _, _ in test_map.header.library_reads if read == path}
     alike = [

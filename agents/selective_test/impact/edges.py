@@ -1,9 +1,10 @@
 """What each affected thing affects in turn: names lead to their uses, and uses to whatever was seen to run them."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from agents.selective_test.impact.carried import Carried, Side, Site, module_name
+from agents.selective_test.impact.classes import is_open
 from agents.selective_test.impact.newly_called import newly_called
 from agents.selective_test.impact.search import Node, Search, everything, tests_under
 from agents.selective_test.impact.suite import Suite
@@ -12,7 +13,6 @@ from agents.selective_test.outline.model import Unit, is_dunder, qualified
 from arbitration.paths import PathKind, classify, folder_of, name_of
 from arbitration.text import code
 
-_INERT_BASES = ("object", "Generic", "Protocol", "ABC")
 _SIGNATURE_READERS = (".signature", "signature", ".getfullargspec", ".__defaults__", ".__annotations__")
 
 
@@ -25,7 +25,6 @@ class Edges:
         """Without `guess`, look-ups by a computed name are not followed."""
         self.carried, self._suite, self._guess = carried, suite, guess
         self._header = header = carried.map.header
-        self._keepers = [(n, context) for n, context in enumerate(header.contexts) if context.kind == "keeper"]
         self._statements = {(c.name, c.line): n for n, c in enumerate(header.contexts) if c.kind == "statement"}
         self._imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
         self.tests = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "test"])
@@ -39,8 +38,10 @@ class Edges:
             yield tests_under(name)
         elif kind == "session":
             yield everything("The change affects code that runs outside any test, such as a pytest hook.")
-        elif kind in ("statement", "keeper"):
-            yield from map(self.unit if kind == "statement" else self._kept, self.carried.unit_at(name, line))
+        elif kind == "statement":
+            yield from map(self.unit, self.carried.unit_at(name, line))
+        elif kind == "keeper":
+            yield from (self._kept(site, line) for site in self.carried.unit_at(name, line))
 
     def ran(self, site: Site, contexts: int, *, dynamic: bool = False) -> Node:
         """Code in a function, which those contexts were seen to run."""
@@ -132,41 +133,51 @@ class Edges:
                 yield everything(f"Nothing imports {code(path)} by name, so a framework may read its variables.")
 
     def altered(self, side: Side, path: str, targets: list[str]) -> Iterator[Node]:
+        """Whatever can see the objects behind these dotted names."""
+        carried = self.carried
         for dotted in targets:
             root, *attributes = dotted.split(".")
-            if self.carried.is_external(side, path, root):
+            if carried.is_external(side, path, root):
                 continue
-            yield self.name(path, root)
-            if root in self.carried.outline(side, path)["imports"] or root == "cls":
-                for name in {root, *attributes[:1]} - {"cls"}:
-                    yield from (self.name(other, name) for other in self._binding(name))
-                    yield from map(self.use, self.carried.sites(f".{name}") + self.carried.sites(f"@{name}"))
-
-    def _binding(self, name: str) -> Iterator[str]:
-        for path in self.carried.files_naming(name):
-            if any(name in unit["binds"] and not unit["owner"] for unit in self.carried.outline("base", path)["units"]):
-                yield path
+            own = [unit for unit in carried.outline(side, path)["units"] if root in unit["binds"] and not unit["owner"]]
+            if own and all(unit["kind"] != "import" for unit in own):
+                yield self.name(path, root)
+                continue
+            # An imported root may be an object, under this name or another, or else a module or class that holds one.
+            for name in sorted({root, *(use[1:] for unit in own for use in unit["uses"])} if own else ()):
+                yield from (self.name(home, name) for home in carried.homes_of(name, "variable"))
+            for name in (name for name in attributes[:2] if not is_dunder(name)):
+                yield from (self.name(home, name) for home in carried.homes_of(name, "variable"))
+                yield from map(self.use, carried.sites(f".{name}") + carried.sites(f"@{name}"))
 
     def stored_beneath(self, site: Site) -> Iterator[Node]:
         """The registries that a statement filled while it ran."""
         then = self.carried.recorded(site)
         lines = range(then["start"], then["end"] + 1) if then else ()
         if own := bits_of([self._statements[key] for line in lines if (key := (site.path, line)) in self._statements]):
-            for _, (_, path, line) in self._keepers:
-                for keeper in self.carried.unit_at(path, line):
-                    if self.carried.entered(keeper) & own:
-                        yield from self.altered("base", path, keeper.unit["writes"])
+            for writer, contexts in self._writers:
+                if contexts & own:
+                    yield from self.altered("base", writer.path, writer.unit["writes"])
 
-    def _kept(self, site: Site) -> Node:
+    @cached_property
+    def _writers(self) -> list[tuple[Site, int]]:
+        sites = (site for path, line in self._header.writers for site in self.carried.unit_at(path, line))
+        return [(site, self.carried.entered(site)) for site in sites]
+
+    def _kept(self, site: Site, line: int) -> Node:
         def affects() -> Iterator[Node]:
-            yield self.ran(site, self.carried.entered(site))
+            carried, then = self.carried, self.carried.recorded(site)
+            contexts = carried.entered(site)
+            if then and line > then["start"]:  # A closure's state is new to each context that creates the closure.
+                contexts &= ~carried.map.ran(site.path, line, line)
+            yield self.ran(site, contexts)
             yield from self.altered("base", site.path, site.unit["writes"])
             if site.unit["cached"]:
                 yield from map(self.use, self.uses_of(site))
             if site.unit["cached"] and is_dunder(site.unit["name"]):
                 yield from self.bound("base", site.path, site.unit)
 
-        return Node(("kept", site.path, id(site.unit)), f"what {label_of(*site[:2])} keeps", affects)
+        return Node(("kept", site.path, line), f"what {label_of(*site[:2])} keeps", affects)
 
     def uses_of(self, site: Site) -> list[Site]:
         name, sites = site.unit["name"], self.carried.sites
@@ -194,7 +205,9 @@ class Edges:
                 yield everything(f"A star import in {code(path)} may now bind other names.")
             if self._guess:
                 for use in sites("*globals", path) + sites(f"*{module_name(path)}"):
-                    yield Node(("computed", id(use.step or use.unit)), affects=partial(list, [self.use(use)]), dynamic=True)
+                    yield Node(
+                        ("computed", id(use.step or use.unit)), affects=partial(list, [self.use(use)]), dynamic=True
+                    )
 
         return Node(("name", path, name), f"{path}::{name}", affects)
 
@@ -204,9 +217,8 @@ class Edges:
             outer = owner.partition(".")[0]
             if not is_dunder(name):
                 yield from map(self.use, uses)
-            if is_dunder(name) or not uses or "." in owner or self._is_open(path, outer, frozenset()):
+            if is_dunder(name) or not uses or "." in owner or is_open(self.carried, path, outer):
                 yield self.name(path, outer)
-                yield from (tests_under(f"{path}::{outer}") for _ in [path] if self._suite.is_test_file(path))
             elif self._guess:
                 computed = union(self.carried.ran(use) for use in self.carried.sites("*"))
                 contexts = computed & self._holders(path, outer) & ~self._imported
@@ -218,22 +230,3 @@ class Edges:
         plain = Edges(self.carried, self._suite, guess=False)
         search = Search([plain.name(path, name)], plain.from_context)
         return -1 if any(node.unbounded or node.prefix for node in search.graph) else search.contexts
-
-    def _is_open(self, path: str, name: str, seen: frozenset[str]) -> bool:
-        """Whether a decorator, metaclass or library base class may read the class's attributes."""
-        units = [unit for unit in self.carried.outline("base", path)["units"] if unit["kind"] != "import"]
-        if name in seen or any(unit["owner"] == name and unit["name"] == "__init_subclass__" for unit in units):
-            return True
-        found = [unit for unit in units if unit["kind"] == "class" and qualified(unit) == name]
-        for base in (base for unit in found for base in unit["bases"]):
-            if (last := base.rpartition(".")[2]) in _INERT_BASES:
-                continue
-            homes = [home for home in self._binding(last) if self._defines(home, last) and (home, last) != (path, name)]
-            if not homes or self.carried.is_external("base", path, base):
-                return True
-            if any(self._is_open(home, last, seen | {name}) for home in homes):
-                return True
-        return not found or any(unit["calls"] for unit in found)
-
-    def _defines(self, path: str, name: str) -> bool:
-        return any(u["kind"] == "class" and u["name"] == name for u in self.carried.outline("base", path)["units"])

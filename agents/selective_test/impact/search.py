@@ -9,7 +9,7 @@ import networkx as nx
 from agents.selective_test.maps.model import members
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Node:
     """Something that the change affects."""
 

@@ -1,11 +1,12 @@
 """Where the search starts: what a change does to each file."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from agents.selective_test.impact.carried import Site, module_name
 from agents.selective_test.impact.edges import Edges, label_of
 from agents.selective_test.impact.search import Node, everything
+from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import IMPORTED, union
 from agents.selective_test.outline.compare import edited_steps, pair_units
 from agents.selective_test.outline.model import Unit, is_dunder, steps_of
@@ -16,7 +17,8 @@ _DOC_READERS = (".__doc__", "@__doc__", ".getdoc", "getdoc", "__doc__")
 
 
 class ModuleSeeds:
-    def __init__(self, edges: Edges, path: str, changed: set[str]) -> None:
+    def __init__(self, edges: Edges, suite: Suite, path: str, changed: set[str]) -> None:
+        self._is_test = suite.is_test_file(path)
         self._edges, self._carried, self._path, self._changed = edges, edges.carried, path, changed
         self._old, self._new = self._carried.outline("base", path), self._carried.outline("head", path)
         self.uncovered: list[tuple[int, int]] = []
@@ -32,9 +34,11 @@ class ModuleSeeds:
         if not (self._old["parsed"] and self._new["parsed"]):
             yield self._edges.anywhere(path, f"{code(path)} could not be parsed.")
             return
-        if name_of(path) == "__init__.py" and (path in blobs["base"]) != (path in blobs["head"]):
-            if any(folder_of(other) == folder_of(path) for other in self._carried.map.paths - self._changed):
-                yield everything(f"Adding or removing {code(path)} changes how its folder is imported.")
+        marks_package = name_of(path) == "__init__.py" and (path in blobs["base"]) != (path in blobs["head"])
+        if marks_package and any(
+            folder_of(other) == folder_of(path) for other in self._carried.map.paths - self._changed
+        ):
+            yield everything(f"Adding or removing {code(path)} changes how its folder is imported.")
         if path not in blobs["head"]:
             yield self._edges.name(path, module_name(path))
         if self._old["doc"] != self._new["doc"]:
@@ -45,14 +49,25 @@ class ModuleSeeds:
             if found := list(self._edit(old, new) if old and new else self._header(old, new)):
                 yield Node(("edit", path, id(unit)), label_of(path, unit), partial(list, found))
         if self.runs_on_import:
-            yield Node(("import", path), path, contexts=self._carried.map.ran(path, IMPORTED, IMPORTED) & self._edges.tests)
+            yield Node(
+                ("import", path), path, contexts=self._carried.map.ran(path, IMPORTED, IMPORTED) & self._edges.tests
+            )
 
     def _is_loaded(self) -> bool:
         """Whether a test may import the file: one did, or something that the map does not describe may."""
         carried, path = self._carried, self._path
-        if path in carried.map.paths or path not in carried.blobs["recorded"] or name_of(path) == "conftest.py":
+        if path in carried.map.paths or self._is_test or name_of(path) in ("conftest.py", "__init__.py"):
             return True
-        return any(site.path in carried.drifted for site in carried.sites(f".{module_name(path)}"))
+        token = f".{module_name(path)}"
+        if path not in carried.blobs["recorded"] and (
+            carried.sites(token) or f"{folder_of(path)}/" in carried.map.reads
+        ):
+            return True
+        return token in self._used_by_change or any(site.path in carried.drifted for site in carried.sites(token))
+
+    @cached_property
+    def _used_by_change(self) -> set[str]:
+        return set().union(*(_tokens(self._carried.outline("head", path)["units"]) for path in self._changed))
 
     def _edit(self, old: Unit, new: Unit) -> Iterator[Node]:
         site = Site(self._path, old)
@@ -67,6 +82,8 @@ class ModuleSeeds:
             ran = [self._carried.ran(Site(self._path, old, step), with_blocks=True) for step in anchors]
             contexts = union(ran) if ran else self._carried.entered(site)
             yield self._edges.ran(site, contexts)
+            if old["name"].startswith("pytest_"):  # Not every hook runs while the recorder is tracing.
+                yield self._edges.anywhere(self._path, f"{code(label_of(self._path, old))} configures pytest.")
             if not contexts and self._carried.recorded(site):
                 self.uncovered += [(step["start"], step["last"]) for step in written]
         if added := sorted(set(new["writes"]) - set(old["writes"])):
@@ -99,7 +116,9 @@ class ModuleSeeds:
     def _registered(self, unit: Unit) -> Iterator[Node]:
         """A new decorator, base class or call stores where it was seen to store before, or where its code says."""
         carried, edges = self._carried, self._edges
-        dotted = [name for name in (*unit["calls"], *unit["bases"]) if not carried.is_external("head", self._path, name)]
+        dotted = [
+            name for name in (*unit["calls"], *unit["bases"]) if not carried.is_external("head", self._path, name)
+        ]
         names = {name.rpartition(".")[2] for name in dotted}
         if unit["kind"] == "variable":
             names = {token.lstrip(".") for token in unit["called"]}
@@ -129,8 +148,7 @@ class ModuleSeeds:
         name = unit["name"]
         if unit["calls"] or is_dunder(name) or self._edges.uses_of(Site(self._path, unit)):
             return True
-        used = set().union(*(_tokens(self._carried.outline("head", path)["units"]) for path in self._changed))
-        return not used.isdisjoint((name, f".{name}", f"@{name}"))
+        return not self._used_by_change.isdisjoint((name, f".{name}", f"@{name}"))
 
 
 def _tokens(units: list[Unit]) -> set[str]:

@@ -1,25 +1,16 @@
-"""The tests that exist at head, and which of them the map still describes. pytest fails on an id that does not exist."""
+"""The tests that exist at head, and which of them the map still describes. pytest rejects an unknown id."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatch
 
 from agents.selective_test.impact.carried import Carried
 from agents.selective_test.outline.compare import pair_units, same_code
 from agents.selective_test.outline.model import Unit, qualified
-from arbitration.paths import folder_of, name_of
+from agents.selective_test.selection import is_under
+from arbitration.paths import name_of
 
 _EDITED = "it is new or edited since the recording"
-
-
-def is_under(test: str, prefix: str) -> bool:
-    return test == prefix or test.startswith((f"{prefix}::", f"{prefix}/"))
-
-
-def prefixes_of(test: str) -> Iterator[str]:
-    """Its enclosing classes, file and folders."""
-    while test := test.rpartition("::")[0] if "::" in test else folder_of(test):
-        yield test
 
 
 class Suite:
@@ -69,7 +60,7 @@ class Suite:
         return named and not any("fixture" in call for call in unit["calls"])
 
     def _reconcile(self, path: str) -> None:
-        before, after = (self._carried.outline(side, path) for side in ("recorded", "head"))  # type: ignore[arg-type]
+        before, after = (self._carried.outline(side, path) for side in ("recorded", "head"))
         defined = {_id(path, qualified(unit)) for unit in after["units"] if unit["kind"] in ("function", "class")}
         self.tests.update(test for test in self._files[path] if test in defined or test == path)
         if not (before["parsed"] and after["parsed"]) or any(unit["name"] == "__test__" for unit in after["units"]):
@@ -85,7 +76,9 @@ class Suite:
         if any(is_under(test, own) for test in known):
             return own if own in self.tests or unit["kind"] == "class" else path
         inherits = unit["kind"] == "class" and any("test" in base.lower() or "Mixin" in base for base in unit["bases"])
-        if not (self._is_test(unit) or inherits or (unit["kind"] == "import" and unit["name"].startswith(("Test", "*")))):
+        if not (
+            self._is_test(unit) or inherits or (unit["kind"] == "import" and unit["name"].startswith(("Test", "*")))
+        ):
             return None
         if unit["guarded"] or unit["kind"] not in ("function", "class"):
             return path

@@ -46,10 +46,14 @@ class Header(BaseModel, defer_build=True):
     always: dict[str, str] = {}
     """Tests whose lines are not all known, and why."""
     fixture_users: dict[str, list[int]] = {}
+    writers: list[tuple[str, int]] = []
+    """The file and line of each function that stores into something shared."""
     library_reads: list[tuple[str, str, str, int]] = []
     """A file, the library that read it, and the file and line that asked."""
     uncommitted: dict[str, str | None] = {}
     """Where the working tree differed from the commit: a Python file's bytes as Latin-1, or None if deleted."""
+    functions: dict[str, list[tuple[int, int]]] = {}
+    """The first and last lines of each file's functions, where a coverage file gives them."""
     artifact: str = ""
     """A digest of the coverage file that the map came from."""
 

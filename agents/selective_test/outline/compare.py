@@ -19,10 +19,12 @@ class Edit(NamedTuple):
 def pair_units(old: Outline, new: Outline) -> list[Pair]:
     """Every unit of either side with its counterpart. Where order matters, a moved unit has none."""
     before, after = old["units"], new["units"]
-    keys = ([(qualified(unit), unit["digest"], unit["signature"]) for unit in side] for side in (before, after))
+    old_keys, new_keys = (
+        [(qualified(unit), unit["digest"], unit["signature"]) for unit in side] for side in (before, after)
+    )
     matched = {
         block.b + offset: block.a + offset
-        for block in SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks()
+        for block in SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_matching_blocks()
         for offset in range(block.size)
     }
     taken = set(matched.values())

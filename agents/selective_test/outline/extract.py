@@ -32,7 +32,7 @@ def extract(source: bytes) -> Outline:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        units = list(_units(tree.body, _Place()))
+        units = list(_units(tree.body, _Place(methods=_functions_in(tree))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return _unparsed(source)
     wrapped = {use for unit in units if unit["kind"] == "variable" and unit["cached"] for use in unit["uses"]}
@@ -51,6 +51,10 @@ class _Place:
     owner: str = ""
     guard: str = ""
     methods: Mapping[str, Function] = field(default_factory=dict)
+
+
+def _functions_in(node: ast.Module | ast.ClassDef) -> dict[str, Function]:
+    return {child.name: child for child in node.body if isinstance(child, Function)}
 
 
 def _unparsed(source: bytes) -> Outline:
@@ -166,7 +170,7 @@ def _class(node: ast.ClassDef, place: _Place) -> Iterator[Unit]:
     _decorate(unit, node)
     unit["bases"] = [".".join(chain_of(base)) or "?" for base in node.bases] + ["?"] * len(node.keywords)
     yield unit
-    methods = {method.name: method for method in node.body if isinstance(method, Function)}
+    methods = {**place.methods, **_functions_in(node)}
     owner = f"{place.owner}.{node.name}".lstrip(".")
     yield from _units(node.body, _Place(owner, place.guard, methods))
 
@@ -193,12 +197,14 @@ def _function_body(node: Function, outer: set[str], unit: Unit, place: _Place) -
     cached = any(CACHING.search(".".join(chain_of(decorator))) for decorator in node.decorator_list)
     if cached or kept.holder is not None:
         unit["keepers"].append((_span(node)[0], "" if cached else kept.holder or ""))
-        unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
+    unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
     traits = {name for inner in nodes if isinstance(inner, ast.Global | ast.Nonlocal) for name in inner.names}
     traits.update("yield" for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom))
     steps = _steps(node.body, (local | outer) - traits, unit, place)
     start, _, last = _span(node)
-    return steps or [Step(digest="", start=start, end=last, last=last, uses=[], imports=False, blocks=[])], sorted(traits)
+    return steps or [Step(digest="", start=start, end=last, last=last, uses=[], imports=False, blocks=[])], sorted(
+        traits
+    )
 
 
 def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place) -> list[Step]:
@@ -215,7 +221,7 @@ def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place)
         else:
             blocks = [_steps(inner, local, unit, place) for inner in _blocks(node)]
             if isinstance(node, ast.ClassDef):  # There, a docstring or a bare annotation does have an effect.
-                traits = traits, dump(filter(_is_silent, node.body))
+                traits = traits, dump(inner for inner in node.body if _is_silent(inner))
         start, end, last = _span(node)
         stamp = digest(type(node).__name__, dump(parts), uses, traits)
         imports = isinstance(node, ast.Import | ast.ImportFrom)

@@ -1,4 +1,4 @@
-"""Functions whose work outlives the call. Only the first test to call one runs that work; later ones still rely on it."""
+"""Functions whose work outlives the call. Only the first test runs that work, and later ones still rely on it."""
 
 import ast
 import re
@@ -10,15 +10,17 @@ from agents.selective_test.outline.uses import Function, chain_of, own_nodes, pa
 CACHING = re.compile(r"cache|memo|lazy|reify|once|singleton", re.IGNORECASE)
 
 _MUTATOR = re.compile(r"(append|add|extend|insert|update|setdefault|set|put|push|register)(left|_\w+)?")
+_Chain = list[str]
 
 
 class Keeping(NamedTuple):
     holder: str | None
     """The parameter that a result is kept on; empty if it is kept for everyone, None if it is not kept."""
     writes: list[str]
+    """Dotted names of the shared things that it stores into."""
 
 
-def stores_in(node: ast.AST) -> Iterator[list[str]]:
+def stores_in(node: ast.AST) -> Iterator[_Chain]:
     """The chain of names behind each attribute, item or container that the node stores into."""
     match node:
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
@@ -29,73 +31,81 @@ def stores_in(node: ast.AST) -> Iterator[list[str]]:
             yield [*chain_of(target), str(name.value) if isinstance(name, ast.Constant) else "__dict__"]
 
 
-def fields_set_by(function: Function) -> set[str]:
-    chains = (chain for node in own_nodes(function) for chain in stores_in(node))
-    return {chain[1] for chain in chains if chain[1:] and chain[0] == "self"}
-
-
 def keeping(
     function: Function, nodes: list[ast.AST], local: Collection[str], siblings: Mapping[str, Function]
 ) -> Keeping:
-    """`siblings` are the methods of its class, one of which may do the storing."""
+    """A function keeps a result if it checks something and also fills it, itself or through one of its `siblings`."""
     aliases = {
-        node.targets[0].id: chain_of(node.value)
+        node.targets[0].id: chain
         for node in nodes
         if isinstance(node, ast.Assign)
         and isinstance(node.targets[0], ast.Name)
         and isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript)
+        and node.targets[0].id in local
+        and (chain := chain_of(node.value))
     }
-    stores = [[*aliases.get(chain[0], chain[:1]), *chain[1:]] for n in nodes for chain in stores_in(n) if chain]
-    stores = [chain for chain in stores if chain]
-    shared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
-    for chain in stores:
-        if chain[0] not in local:
-            shared.add(".".join(chain))
-        elif chain[0] == "cls" or "__class__" in chain:
-            shared.add(".".join(["cls", *chain[1:]]))
-    if shared or _has_mutable_default(function):
-        return Keeping("", sorted(shared))
-    if function.name in ("__init__", "__post_init__", "__setstate__"):
-        return Keeping(None, [])
-    parameters = parameters_of(function)
-    kept = {(chain[0], chain[1]) for chain in stores if chain[1:] and chain[0] in parameters}
-    checked = set(_checks(nodes, aliases))
-    if any(holder == "self" for holder, _ in checked):
-        for node in nodes:
-            if isinstance(node, ast.If):
-                kept.update(("self", field) for field in _set_by_calls(node, siblings))
-    return Keeping(min((holder for holder, _ in kept & checked), default=None), [])
+    defaults = zip(reversed(function.args.args), reversed(function.args.defaults), strict=False)
+    sticky = {name.arg for name, value in defaults if isinstance(value, ast.Dict | ast.List | ast.Set)}
+
+    def resolved(chain: _Chain) -> _Chain:
+        return [*aliases.get(chain[0], chain[:1]), *chain[1:]]
+
+    def is_shared(chain: _Chain) -> bool:
+        return chain[0] not in local or chain[0] in ("cls", *sticky) or "__class__" in chain
+
+    stores = [resolved(chain) for chain in _stores(nodes)]
+    writes = sorted({".".join(chain) for chain in stores if is_shared(chain)})
+    stores += [resolved(chain) for node in nodes if isinstance(node, ast.If) for chain in _delegated(node, siblings)]
+    checks = [resolved(chain) for chain in _checks(nodes) if chain] if stores else []
+    filled = [store for store in stores if any(_same_place(store, check, local) for check in checks)]
+    if any(map(is_shared, filled)):
+        return Keeping("", writes)
+    holders = {chain[0] for chain in filled}.intersection(parameters_of(function))
+    builds = function.name in ("__init__", "__post_init__", "__setstate__")
+    return Keeping(None if builds else min(holders, default=None), writes)
 
 
-def _set_by_calls(branch: ast.If, siblings: Mapping[str, Function]) -> Iterator[str]:
+def _same_place(store: _Chain, check: _Chain, local: Collection[str]) -> bool:
+    """A class's attribute may be set through `cls` and checked through `self`."""
+    if store[0] in ("cls", "self", "type") and check[0] in ("cls", "self", "type"):
+        return bool((set(store[1:]) & set(check[1:])) - {"__class__"})
+    depth = min(len(store), len(check), 2)
+    return store[:depth] == check[:depth] and (depth == 2 or store[0] not in local or len(store) == len(check))
+
+
+def _stores(nodes: list[ast.AST]) -> list[_Chain]:
+    declared = [[name] for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names]
+    return declared + [chain for node in nodes for chain in stores_in(node) if chain]
+
+
+def _delegated(branch: ast.If, siblings: Mapping[str, Function]) -> Iterator[_Chain]:
+    """As in `if not self._loaded: self._load()`, or `if not registry.ready: registry.fill()`."""
     for statement in branch.body:
         match statement:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name("self"), name))) if name in siblings:
-                yield from fields_set_by(siblings[name])
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name("self" | "cls"), name) | ast.Name(name))) if name in siblings:
+                yield from _stores(list(own_nodes(siblings[name])))
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(root)))) if isinstance(branch.test, ast.UnaryOp):
+                yield [root]
 
 
-def _has_mutable_default(function: Function) -> bool:
-    return any(isinstance(value, ast.Dict | ast.List | ast.Set) for value in function.args.defaults)
-
-
-def _checks(nodes: list[ast.AST], aliases: Mapping[str, list[str]]) -> Iterator[tuple[str, str]]:
-    """The fields that are looked at to see whether the work is already done."""
+def _checks(nodes: list[ast.AST]) -> Iterator[_Chain]:
+    """What is looked at to see whether the work is already done."""
     for node in nodes:
-        looked: list[ast.AST] = []
         match node:
-            case ast.If(test) | ast.IfExp(test):
-                looked = [test]
-            case ast.Try(body=[first, *_]):
-                looked = [first]
-            case ast.BoolOp(ast.Or(), [first, *_]):
-                looked = [first]
+            case ast.If(looked) | ast.IfExp(looked) | ast.BoolOp(ast.Or(), [looked, *_]):
+                yield from _read_by(looked)
+            case ast.Try(body=[ast.Return() | ast.Assign() | ast.Expr() as first], handlers=[_, *_]):
+                yield from _read_by(first)
+            case ast.With([ast.withitem(ast.Call(manager))], [first, *_]) if chain_of(manager)[-1:] == ["suppress"]:
+                yield from _read_by(first)
             case ast.Call(ast.Attribute(attr="get" | "setdefault") | ast.Name("getattr")):
-                looked = [node]
-        for inner in (inner for root in looked for inner in ast.walk(root)):
-            match inner:
-                case ast.Attribute(ast.Name(holder), field, ast.Load()):
-                    yield holder, field
-                case ast.Call(ast.Name("hasattr" | "getattr"), [ast.Name(holder), ast.Constant(str(field)), *_]):
-                    yield holder, field
-                case ast.Name(name) if len(aliases.get(name, ())) > 1:
-                    yield aliases[name][0], aliases[name][1]
+                yield from _read_by(node)
+
+
+def _read_by(node: ast.AST) -> Iterator[_Chain]:
+    for inner in ast.walk(node):
+        match inner:
+            case ast.Attribute(ctx=ast.Load()) | ast.Name(ctx=ast.Load()):
+                yield chain_of(inner)
+            case ast.Call(ast.Name("hasattr" | "getattr"), [holder, ast.Constant(str(field)), *_]):
+                yield [*chain_of(holder), field]

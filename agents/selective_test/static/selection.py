@@ -119,6 +119,12 @@ def _by_name(changed: set[str], present: list[str]) -> dict[str, Chain]:
     return found | {path: (path,) for path in changed.intersection(present) if is_runnable_test(path)}
 
 
+def why_any_test(path: str) -> str | None:
+    """For a file that no test map can bound: dependencies, and the settings of test runners."""
+    cause = _why_unbounded(path, parsed=True, bounded=True)
+    return cause and cause.format(code(path))
+
+
 def _why_unbounded(path: str, parsed: bool, bounded: bool) -> str | None:
     if (is_manifest(path) or is_lockfile(path)) and classify(path) is not PathKind.DOCS:
         return _DEPENDENCIES

@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from releaseguard.errors import InputError
+
+if TYPE_CHECKING:
+    from agents.evidence import Evidence
 
 
 @click.command()
@@ -38,5 +42,18 @@ def index(repo: Path | None) -> None:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Set RG_INDEX to a writable folder.") from None
     with git_change(repo or Path(), "HEAD", "HEAD") as change:
         policy = environment.applied_to(policy_from_target(change).policy)
-        update_index(Evidence(change, policy, folder), make_console(stderr=True))
+        evidence = Evidence(change, policy, folder)
+        if environment.coverage_artifact:
+            _store_coverage(evidence, environment.coverage_artifact, str(repository.head.target))
+        update_index(evidence, make_console(stderr=True))
     click.echo(f"The index in {printable(str(folder))} is up to date.")
+
+
+def _store_coverage(evidence: "Evidence", artifact: Path, commit: str) -> None:
+    from agents.selective_test.maps.model import UnusableMap
+    from agents.selective_test.warm import store_artifact
+
+    try:
+        store_artifact(evidence, artifact, commit)
+    except UnusableMap as problem:
+        raise InputError(f"The file {artifact} {problem}. Correct COVERAGE_ARTIFACT_PATH, or unset it.") from None

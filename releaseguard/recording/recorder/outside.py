@@ -1,6 +1,6 @@
 """What tests do outside the interpreter, seen through audit events: the files they read and the programs they run."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH113, PTH118, PTH119, PTH123
 from __future__ import annotations
 
 import os
@@ -96,13 +96,15 @@ class Outside:
             whole = os.path.join(os.fsdecode(folder or ""), word)
             if os.path.isfile(whole) and (path := self._project.path_of(whole)) and not path.endswith(".py"):
                 self._scopes.add(path)
-        self._scopes.add(PROGRAM)
         names = [os.path.basename(word).lower() for word in words]
         launcher = names[0] in _LAUNCHERS
         environment = os.environ if env is None else env
         cut_off = launcher and "releaseguard-recorder" not in str(environment.get("PYTHONPATH"))
         runs_python = any(name.startswith(("python", "pypy")) for name in (names if launcher else names[:1]))
-        if cut_off or runs_python or _is_python_script(texts[0]):
+        runs_python = runs_python or _is_python_script(texts[0])
+        if launcher or not runs_python:
+            self._scopes.add(PROGRAM)
+        if cut_off or runs_python:
             self.pythons.append(self._scopes.owner().key)
 
 

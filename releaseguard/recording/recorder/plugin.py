@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from .process import OWNER_VARIABLE, current
-from .scopes import Key
+from .scopes import LINE_BITS, Key, Scope
 
 _process = current()
 _sessions: list[Recorder] = []
@@ -36,12 +36,12 @@ class Recorder:
         _process.begin("pytest")
 
     @contextmanager
-    def _owned_by(self, key: Key) -> Iterator[None]:
+    def _owned_by(self, key: Key) -> Iterator[Scope]:
         outer = os.environ.get(OWNER_VARIABLE)
         os.environ[OWNER_VARIABLE] = ":".join(key)
         scope = _process.scopes.open(key)
         try:
-            yield
+            yield scope
         finally:
             _process.scopes.close(scope)
             os.environ.pop(OWNER_VARIABLE, None)
@@ -78,9 +78,17 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
         if isinstance(collector, (pytest.File, pytest.Class)) and (path := self._path(collector)):
-            with self._owned_by(("collect", path)):
+            with self._owned_by(("collect", path)) as scope:
                 yield
+                if type(collector) in (pytest.Module, pytest.Class):
+                    # Looking for tests probes every object in the module, which no test depends on.
+                    scope.seen -= {item for item in scope.seen if isinstance(item, int) and item % (1 << LINE_BITS)}
         else:
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Iterator[None]:
+        with self._owned_by(("test", self._name(metafunc.definition))):
             yield
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:

@@ -1,6 +1,6 @@
 """One process's recording, written as a stream of records that ends with `done`."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH118, PTH120
 from __future__ import annotations
 
 import atexit
@@ -76,7 +76,7 @@ class Process:
             self.scopes.totals.clear()
             self.outside.pythons.clear()
             self.begin("fork", self.scopes.owner().key)
-            os._exit = self._finish_and_exit  # type: ignore[assignment]  # How multiprocessing leaves.
+            os._exit = self._finish_and_exit  # How multiprocessing leaves.
 
     def _finish_and_exit(self, status: int) -> NoReturn:
         self.finish()

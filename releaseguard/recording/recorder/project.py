@@ -1,7 +1,7 @@
 """The repository's files, as `analyzer record` listed them."""
 
 # This loads in every process that the tests start, where pathlib would be an import that they did not ask for.
-# ruff: noqa: PTH
+# ruff: noqa: PTH113, PTH118, PTH202
 from __future__ import annotations
 
 import os

@@ -11,7 +11,7 @@ from typing import Any
 from .project import Project
 from .scopes import LINE_BITS, Scope, Scopes
 
-Trace = Callable[[FrameType, str, Any], Any]
+Trace = Callable[[FrameType, Any, Any], Any]
 
 _FUNCTION = 0x1  # CO_OPTIMIZED: module and class bodies lack it.
 

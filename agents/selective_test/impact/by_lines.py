@@ -1,0 +1,178 @@
+"""Level L2: changed lines and functions, intersected with the per-test lines of a coverage file.
+
+Such a file cannot say who uses a constant or a cached result, so a change to one is not bounded.
+"""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from agents.evidence import Evidence
+from agents.evidence.trees import Tree
+from agents.selective_test.impact.carried import Carried, Site
+from agents.selective_test.impact.suite import Suite
+from agents.selective_test.maps.model import bits_of, members
+from agents.selective_test.naming import is_runnable_test
+from agents.selective_test.outline.compare import edited_steps, pair_units
+from agents.selective_test.outline.model import Unit, is_dunder, qualified
+from agents.selective_test.selection import CONFIDENCE, Selection
+from arbitration.paths import folder_of
+from arbitration.text import code, split_lines
+
+_MAX_CALL_DEPTH = 4
+
+
+class LineSelector:
+    def __init__(self, carried: Carried, evidence: Evidence) -> None:
+        self._carried, self._evidence, self._map = carried, evidence, carried.map
+        self._tests = bits_of([n for n, context in enumerate(self._map.header.contexts) if context.kind == "test"])
+        self._selection = Selection("L2", CONFIDENCE["L2"])
+
+    def select(self, changed: set[str]) -> Selection:
+        selection, head = self._selection, self._carried.blobs["head"]
+        suite = Suite(self._carried)
+        names = [context.name for context in self._map.header.contexts if context.kind == "test"]
+        selection.tests = {name for name in names if ".py" not in name and self._may_exist(name)}
+        unknown = dict(self._unmeasured(names))
+        if any(".py" in name for name in names):
+            selection.tests |= suite.tests
+            unknown |= suite.unknown
+        for path in sorted(changed):
+            if is_runnable_test(path):
+                selection.required |= {path: (path,)} if path in head else {}
+                self._shared_by_tests(path)
+            elif path not in self._map.paths:
+                selection.foreign.add(path)
+            elif path.endswith(".py"):
+                self._python(path)
+            else:
+                self._other(path)
+        if changed - selection.foreign:
+            selection.required = dict(unknown) | selection.required
+        return selection
+
+    def _may_exist(self, name: str) -> bool:
+        """A name such as `TestAdd` has no place to check."""
+        place, separator, _ = name.partition("::")
+        head = self._evidence.head
+        return not separator or place in head or bool(head.files_in("" if place == "." else place))
+
+    def _unmeasured(self, names: list[str]) -> Iterator[tuple[str, str]]:
+        """Test files in other languages than Python that were edited since, or that the coverage file leaves out."""
+        then, head = self._carried.blobs["recorded"], self._carried.blobs["head"]
+        places = {name.partition("::")[0] for name in names if "::" in name or name in head}
+        suffixes = {path.rpartition(".")[2] for path in self._map.paths} - {"py"}
+        for path in head:
+            if path.rpartition(".")[2] in suffixes and is_runnable_test(path):
+                if then.get(path) != head[path]:
+                    yield path, "it is new or edited since the recording"
+                elif places and places.isdisjoint((path, folder_of(path) or ".")):
+                    yield path, "it is not in the coverage file"
+
+    def _shared_by_tests(self, path: str) -> None:
+        stem = path.rpartition("/")[2].removesuffix(".py")
+        for other in self._carried.blobs["head"] if path.endswith(".py") else ():
+            if (
+                other.endswith(".py")
+                and "test" in other
+                and f"{stem} import" in (self._evidence.head.text(other) or "")
+            ):
+                self._cannot_bound(f"{code(path)}, which {code(other)} imports")
+
+    def _require(self, contexts: int, label: str) -> None:
+        if contexts & ~self._tests:
+            self._cannot_bound(f"{code(label)}, which also runs outside the tests")
+        for number in members(contexts & self._tests):
+            if (name := self._map.header.contexts[number].name) in self._selection.tests:
+                self._selection.required.setdefault(name, (label,))
+
+    def _cannot_bound(self, what: str) -> None:
+        self._selection.unbounded.append(f"Coverage alone cannot say which tests depend on {what}.")
+
+    def _python(self, path: str) -> None:
+        carried = self._carried
+        before, after = carried.outline("base", path), carried.outline("head", path)
+        if not (before["parsed"] and after["parsed"]):
+            return self._cannot_bound(f"{code(path)}, which could not be parsed")
+        for old, new in pair_units(before, after):
+            label = f"{path}::{qualified(unit)}" if (unit := new or old) and unit["name"] else path
+            if (
+                old
+                and new
+                and (old["digest"], old["calls"] and old["doc"]) == (new["digest"], new["calls"] and new["doc"])
+            ):
+                self._function(Site(path, old), new, label)
+            elif old or not new or not self._is_harmless(path, new):
+                self._cannot_bound(f"{code(label)}, which runs on import")
+        return None
+
+    def _is_harmless(self, path: str, added: Unit) -> bool:
+        """A new function or import that no existing code can mean."""
+        name = added["name"]
+        tokens = (name, f".{name}", f"@{name}")
+        plain = added["kind"] in ("function", "import") and not (added["calls"] or added["owner"] or is_dunder(name))
+        return plain and name != "*" and not any(self._carried.sites(token, path) for token in tokens)
+
+    def _function(self, site: Site, new: Unit, label: str) -> None:
+        carried, contexts = self._carried, 0
+        edits = list(edited_steps(site.unit["body"], new["body"]))
+        if resigned := site.unit["signature"] != new["signature"]:
+            contexts = carried.entered(site)
+        for anchors, written in edits:
+            ran = 0 if anchors else carried.entered(site)
+            for step in anchors:
+                ran |= carried.ran(site._replace(step=step), with_blocks=True)
+            contexts |= ran
+            if not ran:
+                self._selection.uncovered.setdefault(site.path, []).extend((s["start"], s["last"]) for s in written)
+        self._require(contexts, label)
+        if (edits or resigned) and carried.recorded(site) is None:
+            self._cannot_bound(f"{code(label)}, which is newer than the coverage file")
+        elif contexts and (keeper := self._kept_by(site, contexts)):
+            self._cannot_bound(f"{code(label)}, whose result {code(qualified(keeper))} keeps")
+
+    def _kept_by(self, start: Site, contexts: int) -> Unit | None:
+        """A caller, by name and in the same tests, whose result later tests reuse without running the change."""
+        level, seen = [start], {id(start.unit)}
+        for _ in range(_MAX_CALL_DEPTH):
+            callers = []
+            for site in level:
+                unit = site.unit
+                if unit["cached"] or any(not holder for _, holder in unit["keepers"]):
+                    return unit
+                if any("fixture" in call for call in unit["calls"]):
+                    return unit
+                name = unit["owner"] if is_dunder(unit["name"]) and unit["owner"] else unit["name"]
+                for use in (use for token in (name, f".{name}", f"@{name}") for use in self._carried.sites(token)):
+                    if use.step and id(use.unit) not in seen and self._carried.ran(use) & contexts:
+                        seen.add(id(use.unit))
+                        callers.append(use)
+            level = callers
+        return None
+
+    def _other(self, path: str) -> None:
+        """Without a parser, an edit goes to the measured lines that it touches, or else to its function."""
+        evidence = self._evidence
+        texts = (Tree(evidence.repository, self._map.header.commit), evidence.base, evidence.head)
+        then, base, head = (split_lines(tree.text(path) or "") for tree in texts)
+        blocks = SequenceMatcher(None, base, then, autojunk=False).get_matching_blocks()
+        recorded = {block.a + n + 1: block.b + n + 1 for block in blocks for n in range(block.size)}
+        measured = self._map.lines(path)
+        for operation, start, stop, new_start, new_stop in SequenceMatcher(None, base, head, False).get_opcodes():
+            touched = [line.strip() for line in (*base[start:stop], *head[new_start:new_stop])]
+            if operation == "equal" or all(not line or line.startswith("// ") for line in touched):
+                continue
+            lines = [recorded.get(line, -1) for line in (range(start + 1, stop + 1) or (start, start + 1))]
+            functions = self._map.header.functions.get(path, ())
+            spans = [span for span in functions if all(span[0] <= line <= span[1] for line in lines)]
+            if all(line in measured for line in lines) and (then == base or not spans):
+                contexts = 0
+                for line in lines:
+                    contexts |= measured[line]
+            elif spans:
+                contexts = self._map.ran(path, *max(spans))
+            else:
+                self._cannot_bound(f"{code(f'{path}:{start + 1}')}, which is in no measured function")
+                continue
+            self._require(contexts, f"{path}:{new_start + 1}")
+            if not contexts and new_start < new_stop:
+                self._selection.uncovered.setdefault(path, []).append((new_start + 1, new_stop))

@@ -1,0 +1,102 @@
+"""`analyzer tests`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import click
+
+from releaseguard.cli.change_options import change_options, config_option, open_change
+
+if TYPE_CHECKING:
+    from arbitration.change import Change
+    from arbitration.findings import AgentResult
+    from arbitration.metadata.selective_test import SelectedTests
+    from releaseguard.settings import Environment, LoadedPolicy
+
+
+@click.command()
+@change_options
+@config_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["json", "pytest", "go", "jest"], case_sensitive=False),
+    default="json",
+    show_default=True,
+    help="The whole plan, or a runner's arguments, one a line.",
+)
+def tests(
+    repo: Path | None, base: str | None, head: str | None, diff: str | None, config: Path | None, output_format: str
+) -> None:
+    """List the tests that a change needs.
+
+    When the change cannot be bounded, a runner's arguments name the whole suite. When no test is needed, they make
+    the runner succeed without running any.
+
+    \b
+    Examples:
+      analyzer tests --format pytest > /tmp/selected && pytest @/tmp/selected
+      go test $(analyzer tests --format go || echo ./...)
+    """
+    import json
+
+    from arbitration.text import encodable, printable
+    from releaseguard.settings import Environment, policy_from_file, policy_from_target
+
+    environment = Environment.read(os.environ)
+    given = policy_from_file(config) if config else None
+    with open_change(repo, base, head, diff, environment.own_paths) as change:
+        result = _select(change, given or policy_from_target(change), environment)
+    plan = cast("SelectedTests", result.metadata) or _run_all(f"No tests were selected. {result.summary}")
+    if output_format == "json":
+        click.echo(encodable(json.dumps(plan, indent=2)))
+        return
+
+    from releaseguard.changes.revisions import find_repository
+    from releaseguard.runner_arguments import arguments_for
+
+    root = folder = (repo or Path()).resolve()
+    if (
+        change.revisions
+        and (workdir := find_repository(folder).workdir)
+        and folder.is_relative_to(Path(workdir).resolve())
+    ):
+        root = Path(workdir).resolve()
+    click.echo(printable(f"{result.summary if result.metadata else 'Run the whole suite.'} {plan['reason']}"), err=True)
+    click.echo(os.fsencode("\n".join(arguments_for(output_format, plan, root, folder))))
+
+
+def _select(change: "Change", loaded: "LoadedPolicy", environment: "Environment") -> "AgentResult":
+    import asyncio
+
+    from agents.selective_test.agent import SelectiveTestAgent
+    from arbitration.findings import AgentResult, AgentStatus
+    from releaseguard.runner.pool import Runner
+
+    agent, policy = SelectiveTestAgent(environment.coverage_artifact), environment.applied_to(loaded.policy)
+    if not policy.selective_test.enabled:
+        return AgentResult(agent.name, AgentStatus.SKIPPED, "The agent is switched off.")
+    if loaded.problem:
+        return AgentResult(agent.name, AgentStatus.SKIPPED, f"The policy cannot be used. {loaded.problem}")
+    runner = Runner(index_folder=environment.index_folder)
+    try:
+        return asyncio.run(
+            runner.run([agent], change, policy, policy.timeouts.agent_sec or policy.timeouts.analyze_sec)
+        )[0]
+    finally:
+        runner.close()
+
+
+def _run_all(reason: str) -> "SelectedTests":
+    return {
+        "analysis_level": "L1",
+        "confidence": 0,
+        "run_all": True,
+        "required": [],
+        "skippable": [],
+        "reason": reason,
+        "fallback_chain": [],
+        "why": [],
+        "uncovered": [],
+    }

@@ -1,0 +1,76 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.command import analyzer, assert_input_error
+from tests.support.shop import PYTEST, SHOP, chosen, edit, select
+
+CALC = "package calc\n\nvar Base = 1\n\nfunc Add() int {\n\treturn 1\n}\n\nfunc Sub() int {\n\treturn 2\n}\n"
+LCOV = "".join(
+    f"TN:calc::{test}\nSF:/ci/build/calc/calc.go\nFN:5,Add\nFN:9,Sub\nDA:6,{add}\nDA:10,{sub}\nend_of_record\n"
+    for test, add, sub in (("TestAdd", 3, 0), ("TestSub", 0, 1))
+)
+
+
+@pytest.fixture
+def lcov(repo, tmp_path):
+    repo.commit({"go.mod": "module m\n", "calc/calc.go": CALC, "calc/calc_test.go": "package calc\n"})
+    (tmp_path / "cover.lcov").write_text(LCOV)
+    return tmp_path / "cover.lcov"
+
+
+def test_lcov_hit_counts_choose_the_go_test(repo, lcov):
+    edit(repo, "calc/calc.go", "return 2", "return 3")
+    plan = select(repo, lcov).metadata
+    assert (plan["analysis_level"], plan["confidence"], plan["skippable"]) == ("L2", 0.75, ["calc::TestAdd"])
+    done = analyzer("tests", "--format", "go", cwd=repo.path, env={"COVERAGE_ARTIFACT_PATH": str(lcov)})
+    assert done.stdout == "-run=^(TestSub)$\n./calc\n"
+
+
+def test_a_line_outside_every_function_is_not_bounded(repo, lcov):
+    edit(repo, "calc/calc.go", "Base = 1", "Base = 2")
+    assert "no measured function" in select(repo, lcov).metadata["reason"]
+
+
+def test_an_indexed_file_stays_with_its_commit(repo, lcov):
+    assert analyzer("index", cwd=repo.path, env={"COVERAGE_ARTIFACT_PATH": str(lcov)}).returncode == 0
+    repo.commit({"calc/calc.go": "// A.\n// B.\n// C.\n// D.\n" + CALC})
+    edit(repo, "calc/calc.go", "return 1", "return 3")
+    assert chosen(select(repo).metadata) == chosen(select(repo, lcov).metadata) == {"TestAdd"}
+
+
+@pytest.mark.parametrize("text", ["", "hello\n", LCOV[:-20], LCOV.replace("calc.go", "other.go"), '{"files": 1}'])
+def test_an_unreadable_file_is_a_finding(repo, lcov, text):
+    lcov.write_text(text)
+    edit(repo, "calc/calc.go", "return 2", "return 3")
+    result = select(repo, lcov)
+    assert [finding.category for finding in result.findings] == ["unstable_test_plan"] and result.metadata["run_all"]
+
+
+def test_coverage_without_test_names_is_no_map(repo, lcov):
+    lcov.write_text(LCOV.replace("calc::TestAdd", "").replace("calc::TestSub", ""))
+    edit(repo, "calc/calc.go", "return 2", "return 3")
+    result = select(repo, lcov)
+    assert (result.findings, result.metadata["analysis_level"]) == ((), "L1")
+
+
+def test_an_unknown_format_is_named(repo, lcov):
+    assert_input_error(analyzer("tests", cwd=repo.path, env={"COVERAGE_FORMAT": "xml"}), "COVERAGE_FORMAT")
+
+
+def test_coverage_py_contexts_bound_function_bodies_and_nothing_else(repo):
+    repo.commit(SHOP)
+    options = ["--disable-plugin-autoload", "-p", "pytest_cov", "--cov=shop", "--cov-context=test", "--cov-report="]
+    subprocess.run([*PYTEST, *options], cwd=repo.path, env=os.environ, check=True, capture_output=True)
+    edit(repo, "shop/price.py", "amount - discount", "amount")
+    assert chosen(select(repo, repo.path / ".coverage").metadata) == {"small"}
+    for path, old in (
+        ("shop/price.py", "100"),
+        ("shop/tax.py", '"vat"'),
+        ("shop/cart.py", "size + 1"),
+        ("shop/store.py", "'up'"),
+    ):
+        repo.git("checkout", ".")
+        edit(repo, path, old, "0")
+        assert select(repo, repo.path / ".coverage").metadata["run_all"], path
