@@ -87,12 +87,12 @@ def _with_map(test_map: TestMap, age: int, change: Change, evidence: Evidence) -
     source = "the map recorded" if header.level == "L3" else "per-test coverage"
     basis = f"Chosen with {source} at {code(header.commit[:10])}, {when}."
 
-    if foreign := {path for path in selection.foreign if is_code(path) or classify(path) is not PathKind.DOCS}:
+    if foreign := {path for path in selection.foreign if header.level == "L2" or not _is_prose(path)}:
         files = tuple(file for file in change.files if {file.path, file.base_path} & foreign)
         rest = _statically(replace(change, files=files), evidence)
         selection.required = rest.required | selection.required
         selection.unbounded += rest.unbounded
-        if not rest.unbounded:
+        if not rest.unbounded and not all(map(_is_prose, foreign)):
             selection.level, selection.confidence = "L1", min(selection.confidence, rest.confidence)
             basis = f"The test map says nothing about {code(min(foreign))}, so its tests were chosen by imports."
             tried.append("L1")
@@ -101,4 +101,8 @@ def _with_map(test_map: TestMap, age: int, change: Change, evidence: Evidence) -
 
 def is_prose(change: Change) -> bool:
     paths = (path for file in change.files for path in (file.path, file.base_path))
-    return all(classify(path) is PathKind.DOCS and not is_code(path) for path in paths)
+    return all(map(_is_prose, paths))
+
+
+def _is_prose(path: str) -> bool:
+    return classify(path) is PathKind.DOCS and not is_code(path)

@@ -18,7 +18,7 @@ from agents.selective_test.selection import prefixes_of
 from benchmarks.faults.project import Fault, Project, Run
 
 _ANALYZER = Path(sys.executable).with_name("analyzer")
-_Selector = Callable[[], tuple[set[str], Run]]
+_Selector = Callable[[Fault], tuple[set[str], Run]]
 
 
 @dataclass
@@ -28,11 +28,11 @@ class Score:
     shares: list[float] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
 
-    def add(self, fault: Fault, selected: set[str], run: Run, total: int) -> str:
+    def add(self, fault: Fault, selected: set[str], run: Run, tests: set[str]) -> str:
         missed = [test for test in fault["failing"] if test not in selected]
         self.any_found += len(missed) < len(fault["failing"])
         self.all_found += not missed
-        self.shares.append(len(selected) / total)
+        self.shares.append(len(selected & tests) / len(tests))
         self.runs.append(run)
         return f"{self.shares[-1]:4.0%}" + (f", misses {len(missed)} such as {missed[0]}" if missed else "")
 
@@ -44,7 +44,7 @@ class Score:
         )
 
 
-def _ours(project: Project, tests: list[str], env: dict[str, str]) -> tuple[set[str], Run]:
+def _ours(project: Project, tests: set[str], env: dict[str, str]) -> tuple[set[str], Run]:
     run = project.run(_ANALYZER, "tests", "--base", "HEAD", env=env)
     plan = json.loads(run.output)
     if plan["run_all"]:
@@ -78,20 +78,20 @@ def main() -> None:
         project.collect()  # Compiles the bytecode, so that no timed run pays for it.
         costs = {"plain": project.run(*project.pytest())} if not options.age else {}
         costs["analyzer"] = project.run(_ANALYZER, "record", "--", *project.pytest(), env=ours)
-        selectors: dict[str, _Selector] = {"analyzer": lambda: _ours(project, tests, ours)}
+        selectors: dict[str, _Selector] = {"analyzer": lambda fault: _ours(project, {*tests, *fault["failing"]}, ours)}
         if not options.no_testmon:
             costs["testmon"] = project.run(*project.pytest("--testmon-noselect"), env={"TESTMON_DATAFILE": str(data)})
-            selectors["testmon"] = lambda: _testmon(project, data)
+            selectors["testmon"] = lambda _: _testmon(project, data)
         print("Recording, s CPU:", ", ".join(f"{name} {run.cpu_sec:.1f}" for name, run in costs.items()), flush=True)
 
         project.check_out(labels["commit"])
         project.run(_ANALYZER, "index", env=ours)
-        tests = sorted(project.collect()[0])
+        tests, _ = project.collect()
         scores = {name: Score() for name in selectors}
         for fault in labels["faults"]:
             with project.with_fault(fault):
                 cells = [
-                    f"{name} {scores[name].add(fault, *select(), len(tests))}" for name, select in selectors.items()
+                    f"{name} {scores[name].add(fault, *select(fault), tests)}" for name, select in selectors.items()
                 ]
             print(f"{fault['id']:14}{fault['kind']:18}", "; ".join(cells), flush=True)
     for name, score in scores.items():

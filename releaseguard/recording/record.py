@@ -25,6 +25,7 @@ from releaseguard.recording.streams import Assembly, NotRecorded
 from releaseguard.settings import Environment
 
 _PACKAGE = "_releaseguard_recorder"
+_GENERATED_CODE_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
         "keepers": [
             dict(pair for unit in outline["units"] for pair in unit["keepers"]) for outline in outlines.values()
         ],
+        "openings": list(map(_openings, outlines.values())),
         "ignored": [".git/", ".pytest_cache/", ".hypothesis/"],
     }
     (scratch / "project").write_bytes(marshal.dumps(listed, 2))
@@ -93,6 +95,12 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
         "PYTHONPATH": os.pathsep.join(filter(None, (str(scratch), variables.get("PYTHONPATH")))),
         "PYTEST_PLUGINS": ",".join(filter(None, (f"{_PACKAGE}.plugin", variables.get("PYTEST_PLUGINS")))),
     }
+
+
+def _openings(outline: Outline) -> list[int]:
+    units = outline["units"]
+    first = max(units[0]["start"] if units else 0, _GENERATED_CODE_LINES)
+    return [*range(first + 1), *(unit["start"] for unit in units if unit["kind"] == "class")]
 
 
 def _run(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:

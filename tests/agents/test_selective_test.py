@@ -19,7 +19,7 @@ BASE = {path: f"# {path}\n" for path in TREE}
         ({"a/util.py": "x"}, ["a/tests/test_util.py"]),
         ({"pkg/q/queue.go": "x"}, ["pkg/q/heap_test.go"]),
         ({"web/Cart.tsx": "x"}, ["web/__tests__/Cart.spec.ts"]),
-        ({"tests/test_new.py": "x", "tests/conftest.py": "x"}, ["tests/test_new.py"]),
+        ({"tests/test_new.py": "x", "README.md": "x"}, ["tests/test_new.py"]),
         ({"src/shop/cart.py": "x", "tests/test_cart.py": None}, []),
     ],
 )
@@ -36,7 +36,10 @@ def test_docs_need_no_tests(repo):
 
 def test_a_lowered_minimum_is_obeyed_until_a_file_cannot_be_bounded(repo):
     policy = {"selective_test": {"min_confidence": 0.5}}
-    assert not on_repo(AGENT, repo.propose(BASE, {"src/shop/cart.py": "x"}), policy).metadata["run_all"]
+    repo.propose(BASE | {"tests/test_cart.py": "import shop.cart\n"}, {"src/shop/cart.py": "x"})
+    plan = on_repo(AGENT, repo, policy).metadata
+    assert not plan["run_all"] and "tests/test_json.py" in plan["skippable"]
+    assert plan["why"] == [{"tests": ["tests/test_cart.py"], "chain": ["src/shop/cart.py"], "note": ""}]
     repo.commit({"setup.cfg": "x"})
     plan = on_repo(AGENT, repo, policy).metadata
     assert plan["run_all"] and "setup.cfg" in plan["reason"]

@@ -13,7 +13,7 @@ from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import bits_of, members
 from agents.selective_test.naming import is_runnable_test
 from agents.selective_test.outline.compare import edited_steps, pair_units
-from agents.selective_test.outline.model import Unit, is_dunder, qualified
+from agents.selective_test.outline.model import Unit, is_dunder, qualified, tokens_in
 from agents.selective_test.selection import CONFIDENCE, Selection
 from arbitration.paths import folder_of
 from arbitration.text import code, split_lines
@@ -130,6 +130,15 @@ class LineSelector:
         elif contexts and (keeper := self._kept_by(site, contexts)):
             self._cannot_bound(f"{code(label)}, whose result {code(qualified(keeper))} keeps")
 
+    def _fixture_calling(self, name: str) -> Unit | None:
+        """Test code is seldom measured, so it is searched by name alone."""
+        for path in self._carried.blobs["base"]:
+            if path.endswith(".py") and "test" in path and "scope" in (self._evidence.base.text(path) or ""):
+                for unit in self._carried.outline("base", path)["units"]:
+                    if unit["wide"] and not tokens_in([unit]).isdisjoint((name, f".{name}")):
+                        return unit
+        return None
+
     def _kept_by(self, start: Site, contexts: int) -> Unit | None:
         """A caller, by name and in the same tests, whose result later tests reuse without running the change."""
         level, seen = [start], {id(start.unit)}
@@ -139,9 +148,9 @@ class LineSelector:
                 unit = site.unit
                 if unit["cached"] or any(not holder for _, holder in unit["keepers"]):
                     return unit
-                if any("fixture" in call for call in unit["calls"]):
-                    return unit
                 name = unit["owner"] if is_dunder(unit["name"]) and unit["owner"] else unit["name"]
+                if fixture := unit if unit["wide"] else self._fixture_calling(name):
+                    return fixture
                 for use in (use for token in (name, f".{name}", f"@{name}") for use in self._carried.sites(token)):
                     if use.step and id(use.unit) not in seen and self._carried.ran(use) & contexts:
                         seen.add(id(use.unit))

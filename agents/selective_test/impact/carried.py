@@ -101,8 +101,8 @@ class Carried:
                 yield Site(path, unit)
 
     def sites(self, token: str, path: str | None = None) -> list[Site]:
-        """Where a token is used: in one file, or in any that can run."""
-        paths = [path] if path else self.files_naming(token.lstrip(".@*"))
+        """Where a token is used: in one file, or in any that can run. `.name` finds strings too."""
+        paths = [path] if path else self.files_naming(token.lstrip(".@?*"))
         return [site for file in paths for site in self._tokens(file).get(token, ())]
 
     def _homes_of(self, name: str, kind: Kind) -> list[str]:
@@ -127,6 +127,10 @@ class Carried:
         return {name_of(path) for path in paths if f"{folder_of(path)}/__init__.py" not in head}
 
     @cached_property
+    def stems(self) -> set[str]:
+        return {module_name(path) for path in self.blobs["head"] if path.endswith(".py")}
+
+    @cached_property
     def _sources(self) -> dict[str, bytes]:
         repository, base = self._evidence.repository, self.blobs["base"]
         assert repository is not None
@@ -146,11 +150,10 @@ class Carried:
     def _index(self, path: str) -> dict[str, list[Site]]:
         index = defaultdict(list)
         for unit in self.outline("base", path)["units"]:
-            for token in unit["uses"]:
-                index[token].append(Site(path, unit))
-            for step in steps_of(unit["body"]):
-                for token in step["uses"]:
-                    index[token].append(Site(path, unit, step))
+            for step in (None, *steps_of(unit["body"])):
+                site = Site(path, unit, step)
+                for token in (step or unit)["uses"]:
+                    index[token.replace("'", ".")].append(site)
         return index
 
 

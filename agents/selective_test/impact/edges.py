@@ -91,12 +91,14 @@ class Edges:
         if not is_dunder(site.unit["name"]):
             yield from (self.use(use) for use in self.uses_of(site) if use.step)
         for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
-            yield self.ran(reader, self.carried.ran(reader), dynamic=True)
+            yield self.ran(reader, self.carried.ran(reader) & (self.tests | self._scopes_of(site)), dynamic=True)
 
     def bound(self, side: Side, path: str, unit: Unit) -> Iterator[Node]:
         """Whatever can see the names that a unit binds, and the objects that it alters."""
         for name in unit["binds"]:
             yield self._attribute(path, unit["owner"], name) if unit["owner"] else self.name(path, name)
+            if any("fixture" in call for call in (*unit["calls"], *unit["called"])):
+                yield from map(self.use, self.carried.sites(f"?{name}") + self.carried.sites(f".{name}"))
         yield from self.altered(side, path, unit["mutates"])
         yield from self._as_test(path, unit)
         if unit["kind"] == "variable" and not unit["owner"] and not is_dunder(unit["name"]):
@@ -144,20 +146,26 @@ class Edges:
                 yield self.name(path, root)
                 continue
             # An imported root may be an object, under this name or another, or else a module or class that holds one.
-            for name in sorted({root, *(use[1:] for unit in own for use in unit["uses"])} if own else ()):
-                yield from (self.name(home, name) for home in carried.homes_of(name, "variable"))
+            names = {root, *(use[1:] for unit in own for use in unit["uses"])} - {"cls", "self"}
+            objects = [self.name(home, name) for name in sorted(names) for home in carried.homes_of(name, "variable")]
+            yield from objects
+            if objects and root not in carried.stems:
+                continue
             for name in (name for name in attributes[:2] if not is_dunder(name)):
                 yield from (self.name(home, name) for home in carried.homes_of(name, "variable"))
                 yield from map(self.use, carried.sites(f".{name}") + carried.sites(f"@{name}"))
 
     def stored_beneath(self, site: Site) -> Iterator[Node]:
         """The registries that a statement filled while it ran."""
-        then = self.carried.recorded(site)
-        lines = range(then["start"], then["end"] + 1) if then else ()
-        if own := bits_of([self._statements[key] for line in lines if (key := (site.path, line)) in self._statements]):
+        if own := self._scopes_of(site):
             for writer, contexts in self._writers:
                 if contexts & own:
                     yield from self.altered("base", writer.path, writer.unit["writes"])
+
+    def _scopes_of(self, site: Site) -> int:
+        then = self.carried.recorded(site)
+        lines = range(then["start"], then["end"] + 1) if then else ()
+        return bits_of([self._statements[key] for line in lines if (key := (site.path, line)) in self._statements])
 
     @cached_property
     def _writers(self) -> list[tuple[Site, int]]:
@@ -171,7 +179,13 @@ class Edges:
             if then and line > then["start"]:  # A closure's state is new to each context that creates the closure.
                 contexts &= ~carried.map.ran(site.path, line, line)
             yield self.ran(site, contexts)
-            yield from self.altered("base", site.path, site.unit["writes"])
+            for dotted in site.unit["fills"]:
+                if "." not in dotted:
+                    yield from self.altered("base", site.path, [dotted])
+                elif not carried.is_external("base", site.path, dotted):
+                    field = next((name for name in dotted.split(".")[1:] if not is_dunder(name)), "")
+                    uses = carried.sites(f".{field}") + carried.sites(f"@{field}") if field else []
+                    yield from (self.use(use) for use in uses if use.unit["name"] != "__init__")
             if site.unit["cached"]:
                 yield from map(self.use, self.uses_of(site))
             if site.unit["cached"] and is_dunder(site.unit["name"]):
@@ -192,13 +206,22 @@ class Edges:
         local = use.step is not None and any(s.unit is use.unit for s in self.carried.sites(f".{name}", use.path))
         return local or "*" in self.carried.outline("base", use.path)["imports"]
 
+    def _may_reach(self, use: Site, path: str) -> bool:
+        """Test code is full of names such as `app`, and is not handed around as a module the way a library may be."""
+        if use.unit["kind"] == "import" and self.carried.is_external("base", use.path, use.unit["name"]):
+            return False
+        if classify(path) not in (PathKind.TEST, PathKind.EXAMPLE):
+            return True
+        inside = name_of(path) == "__init__.py" and use.path.startswith(f"{folder_of(path)}/")
+        return inside or use.path == path or bool(self.carried.sites(f".{module_name(path)}", use.path))
+
     def name(self, path: str, name: str) -> Node:
         """A module's global."""
 
         def affects() -> Iterator[Node]:
             sites = self.carried.sites
             yield from (self.use(use) for use in sites(name) if use.path == path or self._sees_all(use, name))
-            yield from map(self.use, sites(f".{name}"))
+            yield from (self.use(use) for use in sites(f".{name}") if self._may_reach(use, path))
             if name == "__all__":
                 yield from (self.use(use) for use in sites(f".{module_name(path)}") if use.unit["name"] == "*")
             elif name == "*":
@@ -213,14 +236,17 @@ class Edges:
 
     def _attribute(self, path: str, owner: str, name: str) -> Node:
         def affects() -> Iterator[Node]:
-            uses = self.carried.sites(f".{name}") + self.carried.sites(f"@{name}")
+            found = self.carried.sites(f".{name}") + self.carried.sites(f"@{name}")
+            found = [use for use in found if use.unit["kind"] != "import"]
+            # A string names the attribute only where the class is at hand.
+            uses = [use for use in found if {f".{name}", f"@{name}"}.intersection((use.step or use.unit)["uses"])]
             outer = owner.partition(".")[0]
             if not is_dunder(name):
                 yield from map(self.use, uses)
             if is_dunder(name) or not uses or "." in owner or is_open(self.carried, path, outer):
                 yield self.name(path, outer)
             elif self._guess:
-                computed = union(self.carried.ran(use) for use in self.carried.sites("*"))
+                computed = union(self.carried.ran(use) for use in self.carried.sites("*") + found)
                 contexts = computed & self._holders(path, outer) & ~self._imported
                 yield Node(("computed", path, outer), "a computed attribute name", contexts=contexts, dynamic=True)
 

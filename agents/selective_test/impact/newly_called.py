@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from agents.selective_test.impact.carried import Carried, Site
 from agents.selective_test.impact.search import Node
-from agents.selective_test.outline.model import is_dunder, steps_of
+from agents.selective_test.outline.model import is_dunder, tokens_in
 
 if TYPE_CHECKING:
     from agents.selective_test.impact.edges import Edges
@@ -45,5 +45,4 @@ def _was_used(carried: Carried, use: Site, name: str) -> bool:
     then = carried.recorded(use)
     if then is None or then is use.unit:
         return then is not None
-    tokens = {token for step in steps_of(then["body"]) for token in step["uses"]}.union(then["uses"])
-    return not tokens.isdisjoint((name, f".{name}", f"@{name}"))
+    return not tokens_in([then]).isdisjoint((name, f".{name}", f"@{name}"))

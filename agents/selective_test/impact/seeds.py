@@ -9,7 +9,7 @@ from agents.selective_test.impact.search import Node, everything
 from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import IMPORTED, union
 from agents.selective_test.outline.compare import edited_steps, pair_units
-from agents.selective_test.outline.model import Unit, is_dunder, steps_of
+from agents.selective_test.outline.model import Unit, is_dunder, tokens_in
 from arbitration.paths import folder_of, name_of
 from arbitration.text import code
 
@@ -67,15 +67,18 @@ class ModuleSeeds:
 
     @cached_property
     def _used_by_change(self) -> set[str]:
-        return set().union(*(_tokens(self._carried.outline("head", path)["units"]) for path in self._changed))
+        return set().union(*(tokens_in(self._carried.outline("head", path)["units"]) for path in self._changed))
 
     def _edit(self, old: Unit, new: Unit) -> Iterator[Node]:
         site = Site(self._path, old)
-        if old["digest"] != new["digest"] or (old["calls"] and old["doc"] != new["doc"]):
+        plain = old["kind"] == "function" and not any(unit["calls"] or unit["guarded"] for unit in (old, new))
+        if (old["digest"] != new["digest"] and not plain) or (old["calls"] and old["doc"] != new["doc"]):
             yield from self._header(old, new)
-        elif old["signature"] != new["signature"]:
+        elif (old["digest"], old["signature"]) != (new["digest"], new["signature"]):
             self.runs_on_import = True
-            yield self._edges.unit(site)
+            # A library's decorator may read the signature unseen. The project's own would be seen to.
+            seen = all(self._carried.homes_of(call, "function") for call in old["calls"])
+            yield from self._edges.signature(site) if seen else [self._edges.unit(site)]
         if old["doc"] != new["doc"]:
             yield from self._doc_readers(label_of(self._path, old))
         for anchors, written in edited_steps(old["body"], new["body"]):
@@ -136,7 +139,7 @@ class ModuleSeeds:
         """An import of one of the project's modules, or of `__future__`, that binds nothing the file uses."""
         if ".__future__" in unit["uses"]:
             return self._path in self._carried.blobs["base"] and self._path in self._carried.blobs["head"]
-        if unit["name"] in _tokens((self._old if at_base else self._new)["units"]):
+        if unit["name"] in tokens_in((self._old if at_base else self._new)["units"]):
             return False
         modules = [path for path in self._carried.blobs["head"] if path.endswith(f"{unit['uses'][-1][1:]}.py")]
         modules += [path for path in self._carried.blobs["head"] if path.endswith(f"/{unit['name']}.py")]
@@ -149,8 +152,3 @@ class ModuleSeeds:
         if unit["calls"] or is_dunder(name) or self._edges.uses_of(Site(self._path, unit)):
             return True
         return not self._used_by_change.isdisjoint((name, f".{name}", f"@{name}"))
-
-
-def _tokens(units: list[Unit]) -> set[str]:
-    steps = (step for unit in units for step in steps_of(unit["body"]))
-    return {token for unit in units for token in unit["uses"]} | {token for step in steps for token in step["uses"]}

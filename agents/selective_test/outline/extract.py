@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,15 +11,16 @@ from agents.selective_test.outline.model import Kind, Outline, Step, Unit
 from agents.selective_test.outline.state import CACHING, keeping, stores_in
 from agents.selective_test.outline.uses import (
     BLOCKS,
+    DECLARATIONS,
     Function,
     chain_of,
     digest,
-    dump,
+    flatten,
     header_of,
     locals_of,
     own_nodes,
     parameters_of,
-    uses_of,
+    tokens_of,
 )
 from agents.selective_test.static.facts import FactKind
 
@@ -43,7 +45,8 @@ def extract(source: bytes) -> Outline:
     return Outline(parsed=True, doc=digest(ast.get_docstring(tree)), units=units, imports=dict(_imports(tree)))
 
 
-OUTLINES = FactKind("python-outline", 1, extract)
+# Digests follow the syntax tree, which differs between versions of Python.
+OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 1, extract)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ def _blocks(node: ast.AST) -> list[list[ast.AST]]:
 
 def _span(node: ast.AST) -> tuple[int, int, int]:
     parts = header_of(node)
+    if isinstance(node, ast.stmt) and parts == [node]:
+        return node.lineno, node.end_lineno or node.lineno, node.end_lineno or node.lineno
     placed = [inner for part in parts for inner in (part, *ast.iter_child_nodes(part)) if hasattr(inner, "lineno")]
     starts: list[int] = [inner.lineno for inner in (node, *placed) if hasattr(inner, "lineno")]
     end = max([*starts, *(getattr(inner, "end_lineno", 0) for inner in placed)])
@@ -90,14 +95,15 @@ def _span(node: ast.AST) -> tuple[int, int, int]:
 
 def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None], place: _Place) -> Unit:
     start, end, last = _span(node)
-    uses = uses_of(parts)
+    nodes, shape = flatten(parts)
+    uses = tokens_of(nodes)
     if place.owner:  # In a class body, a bare name may be one of the class's own.
         uses += [f"@{use}" for use in uses if use.isidentifier()]
     return Unit(
-        kind=kind, name=name, owner=place.owner, digest=digest(type(node).__name__, dump(parts), place.guard),
+        kind=kind, name=name, owner=place.owner, digest=digest(type(node).__name__, shape, place.guard),
         start=start, end=end, last=last, guarded=bool(place.guard), uses=uses, binds=[name] if name else [],
-        mutates=[], calls=[], called=[], autouse=False, bases=[], signature="", doc="", body=[], keepers=[],
-        cached=False, writes=[],
+        mutates=[], calls=[], called=[], autouse=False, wide=False, bases=[], signature="", doc="", body=[], keepers=[],
+        cached=False, writes=[], fills=[],
     )  # fmt: skip
 
 
@@ -127,7 +133,7 @@ def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
 
 
 def _simple(node: ast.AST, parts: list[ast.AST], place: _Place) -> Unit:
-    inner = [child for part in parts for child in ast.walk(part)]
+    inner = flatten(parts)[0]
     looped = {id(n) for child in inner if isinstance(child, ast.comprehension) for n in ast.walk(child.target)}
     binds = [n.id for n in inner if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load) and id(n) not in looped]
     unit = _unit("variable" if binds else "effect", binds[0] if binds else "", node, parts, place)
@@ -160,6 +166,7 @@ def _decorate(unit: Unit, node: Function | ast.ClassDef) -> None:
     unit["cached"] = any(CACHING.search(".".join(chain)) for chain in chains)
     keywords = [word for call in node.decorator_list if isinstance(call, ast.Call) for word in call.keywords]
     unit["autouse"] = any(word.arg == "autouse" for word in keywords)
+    unit["wide"] = any(word.arg == "scope" for word in keywords)
     renamed = [word.value for word in keywords if word.arg == "name" and any("fixture" in c for c in unit["calls"])]
     unit["binds"] += [str(value.value) for value in renamed if isinstance(value, ast.Constant)]
     unit["doc"] = digest(ast.get_docstring(node, clean=False))
@@ -178,12 +185,12 @@ def _class(node: ast.ClassDef, place: _Place) -> Iterator[Unit]:
 def _function(node: Function, place: _Place) -> Unit:
     unit = _unit("function", node.name, node, node.decorator_list, place)
     _decorate(unit, node)
-    unit["signature"] = digest(dump([node.args, node.returns]))
+    unit["signature"] = digest(flatten([node.args, node.returns])[1])
     # Annotations matter only where a decorator may read them.
     evaluated = [node.args, node.returns] if unit["calls"] else [*node.args.defaults, *node.args.kw_defaults]
     unit["uses"] += _unit("function", "", node, evaluated, place)["uses"]
     if node.name.startswith("test") or any("fixture" in name for name in unit["calls"]):
-        unit["uses"] += [f".{name}" for name in parameters_of(node)]
+        unit["uses"] += [f"?{name}" for name in parameters_of(node)]
     unit["body"], traits = _function_body(node, set(), unit, place)
     unit["digest"] = digest(unit["digest"], traits)
     return unit
@@ -191,15 +198,16 @@ def _function(node: Function, place: _Place) -> Unit:
 
 def _function_body(node: Function, outer: set[str], unit: Unit, place: _Place) -> tuple[list[Step], list[str]]:
     """Its steps, and what changes how all of them run: being a generator, and which names are global."""
-    nodes = list(own_nodes(node))
+    nodes = own_nodes(node)
     local = locals_of(node, nodes)
     kept = keeping(node, nodes, local, place.methods)
     cached = any(CACHING.search(".".join(chain_of(decorator))) for decorator in node.decorator_list)
-    if cached or kept.holder is not None:
+    if cached or (kept.holder is not None and not unit["name"].startswith("test_")):
         unit["keepers"].append((_span(node)[0], "" if cached else kept.holder or ""))
     unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
-    traits = {name for inner in nodes if isinstance(inner, ast.Global | ast.Nonlocal) for name in inner.names}
-    traits.update("yield" for inner in nodes if isinstance(inner, ast.Yield | ast.YieldFrom))
+    unit["fills"] += [dotted for dotted in kept.fills if dotted.partition(".")[0] not in outer]
+    traits = {name for inner in nodes if isinstance(inner, DECLARATIONS) for name in inner.names}
+    traits.update("yield" for inner in nodes if type(inner) in (ast.Yield, ast.YieldFrom))
     steps = _steps(node.body, (local | outer) - traits, unit, place)
     start, _, last = _span(node)
     return steps or [Step(digest="", start=start, end=last, last=last, uses=[], imports=False, blocks=[])], sorted(
@@ -212,8 +220,11 @@ def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place)
     for node in block:
         if _is_silent(node):
             continue
-        parts = header_of(node)
-        uses = uses_of(parts, local)
+        if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Attribute):
+            nodes, shape = flatten([node.target, node.value])  # The annotation has no effect.
+        else:
+            nodes, shape = flatten(header_of(node))
+        uses = tokens_of(nodes, local)
         traits: object = getattr(node, "name", "")
         if isinstance(node, Function):
             body, declared = _function_body(node, local, unit, place)
@@ -221,9 +232,9 @@ def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place)
         else:
             blocks = [_steps(inner, local, unit, place) for inner in _blocks(node)]
             if isinstance(node, ast.ClassDef):  # There, a docstring or a bare annotation does have an effect.
-                traits = traits, dump(inner for inner in node.body if _is_silent(inner))
+                traits = traits, flatten(inner for inner in node.body if _is_silent(inner))[1]
         start, end, last = _span(node)
-        stamp = digest(type(node).__name__, dump(parts), uses, traits)
+        stamp = digest(type(node).__name__, shape, uses, traits)
         imports = isinstance(node, ast.Import | ast.ImportFrom)
         steps.append(Step(digest=stamp, start=start, end=end, last=last, uses=uses, imports=imports, blocks=blocks))
     return steps

@@ -1,7 +1,8 @@
 """The outline's shapes. They are plain JSON, because they are cached.
 
-A use is a token: `name` is a global, `.name` an attribute, import or string, `@name` an attribute of `self` or `cls`,
-`*name` a look-up by a computed name on `name`, and `*` any such look-up.
+A use is a token: `name` is a global, `.name` an attribute or import, `@name` an attribute of `self` or `cls`,
+`'name` a string, `?name` a fixture that is asked for, `*name` a look-up by a computed name on `name`,
+and `*` any such look-up.
 """
 
 from collections.abc import Iterator
@@ -45,6 +46,8 @@ class Unit(TypedDict):
     called: list[str]
     """The last name of everything that an assignment calls."""
     autouse: bool
+    wide: bool
+    """Whether it is a fixture with a stated scope."""
     bases: list[str]
     signature: str
     doc: str
@@ -54,6 +57,8 @@ class Unit(TypedDict):
     cached: bool
     writes: list[str]
     """Shared names that the function stores into."""
+    fills: list[str]
+    """Those of them that it checks first, as a cache does."""
 
 
 class Outline(TypedDict):
@@ -69,6 +74,12 @@ def steps_of(block: list[Step]) -> Iterator[Step]:
         yield step
         for inner in step["blocks"]:
             yield from steps_of(inner)
+
+
+def tokens_in(units: list[Unit]) -> set[str]:
+    """Every use, with each string counted as an attribute."""
+    parts: list[Unit | Step] = [*units, *(step for unit in units for step in steps_of(unit["body"]))]
+    return {token.replace("'", ".") for part in parts for token in part["uses"]}
 
 
 def qualified(unit: Unit) -> str:

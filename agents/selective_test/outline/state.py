@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from agents.selective_test.outline.uses import Function, chain_of, own_nodes, parameters_of
+from agents.selective_test.outline.uses import DECLARATIONS, Function, chain_of, own_nodes
 
 CACHING = re.compile(r"cache|memo|lazy|reify|once|singleton", re.IGNORECASE)
 
 _MUTATOR = re.compile(r"(append|add|extend|insert|update|setdefault|set|put|push|register)(left|_\w+)?")
+_STORING = (ast.Attribute, ast.Subscript, ast.Call)
 _Chain = list[str]
 
 
@@ -18,6 +19,7 @@ class Keeping(NamedTuple):
     """The parameter that a result is kept on; empty if it is kept for everyone, None if it is not kept."""
     writes: list[str]
     """Dotted names of the shared things that it stores into."""
+    fills: list[str]
 
 
 def stores_in(node: ast.AST) -> Iterator[_Chain]:
@@ -53,16 +55,20 @@ def keeping(
     def is_shared(chain: _Chain) -> bool:
         return chain[0] not in local or chain[0] in ("cls", *sticky) or "__class__" in chain
 
-    stores = [resolved(chain) for chain in _stores(nodes)]
-    writes = sorted({".".join(chain) for chain in stores if is_shared(chain)})
+    if function.name == "__init_subclass__":  # It sets attributes of the new class, which nothing shares yet.
+        nodes = [node for node in nodes if not (isinstance(node, ast.Attribute) and chain_of(node)[:-1] == ["cls"])]
+    writes = sorted({".".join(chain) for chain in map(resolved, _stores(nodes)) if is_shared(chain)})
+    resets = {id(target) for node in nodes for target in _resets(node)}
+    stores = [resolved(chain) for chain in _stores([node for node in nodes if id(node) not in resets])]
     stores += [resolved(chain) for node in nodes if isinstance(node, ast.If) for chain in _delegated(node, siblings)]
     checks = [resolved(chain) for chain in _checks(nodes) if chain] if stores else []
     filled = [store for store in stores if any(_same_place(store, check, local) for check in checks)]
-    if any(map(is_shared, filled)):
-        return Keeping("", writes)
-    holders = {chain[0] for chain in filled}.intersection(parameters_of(function))
+    if fills := sorted({".".join(chain) for chain in filled if is_shared(chain)}):
+        return Keeping("", writes, fills)
+    named = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+    holders = {chain[0] for chain in filled}.intersection(name.arg for name in named)
     builds = function.name in ("__init__", "__post_init__", "__setstate__")
-    return Keeping(None if builds else min(holders, default=None), writes)
+    return Keeping(None if builds else min(holders, default=None), writes, [])
 
 
 def _same_place(store: _Chain, check: _Chain, local: Collection[str]) -> bool:
@@ -74,8 +80,17 @@ def _same_place(store: _Chain, check: _Chain, local: Collection[str]) -> bool:
 
 
 def _stores(nodes: list[ast.AST]) -> list[_Chain]:
-    declared = [[name] for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names]
-    return declared + [chain for node in nodes for chain in stores_in(node) if chain]
+    declared = [[name] for node in nodes if isinstance(node, DECLARATIONS) for name in node.names]
+    return declared + [chain for node in nodes if type(node) in _STORING for chain in stores_in(node) if chain]
+
+
+def _resets(node: ast.AST) -> list[ast.expr]:
+    """The targets of counting and clearing, which keep no result."""
+    if isinstance(node, ast.AugAssign):
+        return [node.target]
+    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant) and not node.value.value:
+        return node.targets
+    return []
 
 
 def _delegated(branch: ast.If, siblings: Mapping[str, Function]) -> Iterator[_Chain]:
@@ -83,7 +98,7 @@ def _delegated(branch: ast.If, siblings: Mapping[str, Function]) -> Iterator[_Ch
     for statement in branch.body:
         match statement:
             case ast.Expr(ast.Call(ast.Attribute(ast.Name("self" | "cls"), name) | ast.Name(name))) if name in siblings:
-                yield from _stores(list(own_nodes(siblings[name])))
+                yield from _stores(own_nodes(siblings[name]))
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(root)))) if isinstance(branch.test, ast.UnaryOp):
                 yield [root]
 

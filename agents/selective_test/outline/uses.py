@@ -4,10 +4,13 @@ import ast
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+DECLARATIONS = (ast.Global, ast.Nonlocal)
 
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DOTTED = re.compile(r"[\w.:]{1,120}")
 _REFLECTION = ("getattr", "hasattr", "vars", "dir", "getmembers", "attrgetter", "methodcaller")
 
@@ -17,13 +20,30 @@ def digest(*parts: object) -> str:
     return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
-def dump(nodes: Iterable[ast.AST | None]) -> list[str]:
-    return [ast.dump(node, annotate_fields=False) if node else "" for node in nodes]
+def flatten(roots: Iterable[ast.AST | None], *, leaves: Collection[type] = ()) -> tuple[list[ast.AST], list[object]]:
+    """Every node, and a list of values that fixes their shape. One pass is much faster than `walk` and `dump`."""
+    nodes = [root for root in roots if root]
+    shape: list[object] = []
+    for node in nodes:
+        kind = type(node)
+        shape.append(kind.__name__)
+        for name in () if kind in leaves else node._fields:
+            value = getattr(node, name, None)
+            if name == "ctx" or value is None or value == []:  # Newer Pythons add fields, which are mostly empty.
+                continue
+            shape.append(name)
+            for item in value if type(value) is list else (value,):
+                if isinstance(item, ast.AST):
+                    nodes.append(item)
+                    shape.append(())
+                else:
+                    shape.append(item)
+    return nodes, shape
 
 
 def header_of(node: ast.AST) -> list[ast.AST]:
     """What a statement evaluates itself, as against the statements in its blocks."""
-    if not any(isinstance(getattr(node, block, None), list) for block in BLOCKS):
+    if "body" not in node._fields and "cases" not in node._fields:
         return [node]
     fields = (value for name, value in ast.iter_fields(node) if name not in BLOCKS)
     parts = (part for value in fields for part in (value if isinstance(value, list) else [value]))
@@ -42,9 +62,8 @@ def chain_of(node: ast.AST) -> list[str]:
     return []
 
 
-def uses_of(nodes: Iterable[ast.AST | None], local: Collection[str] = ()) -> list[str]:
-    tokens = {token for root in nodes if root for node in ast.walk(root) for token in _tokens(node)}
-    return sorted(token for token in tokens if token not in local)
+def tokens_of(nodes: list[ast.AST], local: Collection[str] = ()) -> list[str]:
+    return sorted({token for node in nodes for token in _tokens(node)}.difference(local))
 
 
 def _tokens(node: ast.AST) -> Iterator[str]:
@@ -56,7 +75,7 @@ def _tokens(node: ast.AST) -> Iterator[str]:
             if name == "__dict__":
                 yield from _computed(value)
         case ast.Constant(str(text)) if _DOTTED.fullmatch(text):
-            yield from (f".{part}" for part in re.split("[.:]", text) if part.isidentifier())
+            yield from (f"'{part}" for part in re.split("[.:]", text) if part.isidentifier())
         case ast.alias(dotted) | ast.ImportFrom(str(dotted)):
             yield from (f".{part}" for part in dotted.split("."))
         case ast.MatchClass(kwd_attrs=names):
@@ -64,7 +83,9 @@ def _tokens(node: ast.AST) -> Iterator[str]:
         case ast.Call(ast.Name("globals" | "eval" | "exec")):
             yield "*globals"
         case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [target, *rest]) if name in _REFLECTION:
-            if not (rest and isinstance(rest[0], ast.Constant)):
+            if rest and isinstance(rest[0], ast.Constant):
+                yield f".{rest[0].value!s}"
+            else:
                 yield from _computed(target)
 
 
@@ -73,13 +94,10 @@ def _computed(target: ast.AST) -> Iterator[str]:
     yield from ("*globals" if name == "modules" else f"*{name}" for name in chain_of(target)[-1:])
 
 
-def own_nodes(function: Function) -> Iterator[ast.AST]:
+@lru_cache(maxsize=64)
+def own_nodes(function: Function) -> list[ast.AST]:
     """Its syntax, without the insides of the functions and classes that it defines."""
-    pending: list[ast.AST] = list(function.body)
-    while pending:
-        yield (node := pending.pop())
-        if not isinstance(node, Function | ast.ClassDef | ast.Lambda):
-            pending.extend(ast.iter_child_nodes(node))
+    return flatten(function.body, leaves=(*_DEFINITIONS, ast.Lambda, ast.Name, ast.Constant))[0]
 
 
 def parameters_of(function: Function) -> list[str]:
@@ -90,6 +108,6 @@ def locals_of(function: Function, nodes: list[ast.AST]) -> set[str]:
     """A name bound only in a comprehension is not the function's, and an imported one stays a use."""
     looped = {id(n) for node in nodes if isinstance(node, ast.comprehension) for n in ast.walk(node.target)}
     stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and id(n) not in looped}
-    stored.update(node.name for node in nodes if isinstance(node, Function | ast.ClassDef))
-    declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    stored.update(node.name for node in nodes if isinstance(node, _DEFINITIONS))
+    declared = {name for node in nodes if isinstance(node, DECLARATIONS) for name in node.names}
     return stored.union(parameters_of(function)) - declared

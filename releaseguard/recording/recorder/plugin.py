@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from .process import OWNER_VARIABLE, current
-from .scopes import LINE_BITS, Key, Scope
+from .scopes import Key
 
 _process = current()
 _sessions: list[Recorder] = []
@@ -36,14 +36,16 @@ class Recorder:
         _process.begin("pytest")
 
     @contextmanager
-    def _owned_by(self, key: Key) -> Iterator[Scope]:
+    def _owned_by(self, key: Key) -> Iterator[None]:
         outer = os.environ.get(OWNER_VARIABLE)
         os.environ[OWNER_VARIABLE] = ":".join(key)
         scope = _process.scopes.open(key)
         try:
-            yield scope
+            yield
         finally:
             _process.scopes.close(scope)
+            if key[0] == "test":
+                _process.tracer.end_test(scope.seen)
             os.environ.pop(OWNER_VARIABLE, None)
             os.environ.update({OWNER_VARIABLE: outer} if outer else {})
 
@@ -78,18 +80,25 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
         if isinstance(collector, (pytest.File, pytest.Class)) and (path := self._path(collector)):
-            with self._owned_by(("collect", path)) as scope:
+            # Finding the tests in a module is slow to trace, and only probes its objects. Its import resumes tracing.
+            tracer = _process.tracer
+            tracer.imports_only = type(collector) in (pytest.Module, pytest.Class)
+            with self._owned_by(("collect", path)):
+                if tracer.imports_only:
+                    tracer.pause()
                 yield
-                if type(collector) in (pytest.Module, pytest.Class):
-                    # Looking for tests probes every object in the module, which no test depends on.
-                    scope.seen -= {item for item in scope.seen if isinstance(item, int) and item % (1 << LINE_BITS)}
+            tracer.imports_only = False
+            tracer.resume()
         else:
             yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Iterator[None]:
         with self._owned_by(("test", self._name(metafunc.definition))):
+            _process.tracer.resume()
             yield
+            if _process.tracer.imports_only:
+                _process.tracer.pause()
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._collected[self._name(item)] += 1

@@ -15,11 +15,16 @@ class Project:
         self._numbers = {path: number for number, path in enumerate(listed["modules"])}
         self._by_name: dict[object, int | None] = {}
         self._keepers: list[dict[int, str]] = listed["keepers"]
+        self._openings: list[list[int]] = listed["openings"]
         self._ignored: tuple[str, ...] = tuple(listed["ignored"])
 
     def keepers(self, number: int) -> dict[int, str]:
         """By first line, functions whose result outlives the call, and the parameter that it is kept on, if any."""
         return self._keepers[number]
+
+    def openings(self, number: int) -> list[int]:
+        """The lines where the frame of the module, or of a class body, may begin."""
+        return self._openings[number]
 
     def path_of(self, name: Any) -> str | None:
         """The path in the repository, which need not exist; None for one outside it."""

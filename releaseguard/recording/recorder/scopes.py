@@ -75,3 +75,9 @@ class Scopes:
                 reference = weakref.ref(holder, lambda _: self._objects.pop(slot, None))
             known = self._objects[slot] = reference, set()
         return known[1]
+
+    def leave_on(self, key: Key, address: int, seen: Seen) -> None:
+        """Only an object that is known to be alive takes the lines."""
+        reference, total = self._objects.get((key, address), (None, set()))
+        if reference is not None:
+            total |= seen

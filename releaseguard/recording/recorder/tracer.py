@@ -9,10 +9,14 @@ from types import FrameType
 from typing import Any
 
 from .project import Project
-from .scopes import LINE_BITS, Scope, Scopes
+from .scopes import LINE_BITS, Key, Scope, Scopes, Seen
 
 Trace = Callable[[FrameType, Any, Any], Any]
+_File = tuple[set[int], Trace, int, dict[int, str]]
+"""The lines where a frame needs a closer look, the plain line tracer, the file's line 0, and its keepers."""
 
+_BUSY = 12
+"""Calls in one test after which a method that keeps results on its object is traced like any other."""
 _FUNCTION = 0x1  # CO_OPTIMIZED: module and class bodies lack it.
 
 
@@ -20,6 +24,9 @@ class Tracer:
     def __init__(self, project: Project, scopes: Scopes, nested: bool) -> None:
         """Without `nested`, every line goes to the outermost scope."""
         self._project, self._scopes, self._nested = project, scopes, nested
+        self.imports_only = False
+        """Whether to stop when the import of a test file ends."""
+        self._calls: dict[tuple[Key, int], tuple[set[int], list[int]]] = {}
         self.loaded: set[int] = set()
         self._on_call = self._dispatcher()
 
@@ -42,52 +49,70 @@ class Tracer:
             sys.settrace(getattr(sys.gettrace(), "theirs", None))
 
     def _dispatcher(self) -> Trace:
-        files: dict[object, Trace | None] = {None: None}
+        files: dict[object, _File | None] = {None: None}
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
-            # Not `f_code`, which raises an audit event: this runs for every call in the process.
+            # This runs for every call in the process, so it avoids `f_code`, which raises an audit event.
             try:
-                enter = files[frame.f_globals.get("__file__")]
+                file = files[frame.f_globals.get("__file__")]
             except KeyError:
                 name = frame.f_globals["__file__"]
                 number = self._project.number_of(name)
-                enter = files[name] = None if number is None else self._file_tracer(number)
+                file = files[name] = None if number is None else self._file(number)
             except TypeError:
                 return None
-            return enter and enter(frame, event, argument)
+            if file is None:
+                return None
+            return self._enter(frame, file) if frame.f_lineno in file[0] else file[1]
 
         return on_call
 
-    def _file_tracer(self, number: int) -> Trace:
-        scopes, base, nested = self._scopes, number << LINE_BITS, self._nested
-        keepers = self._project.keepers(number) if nested else {}
+    def _file(self, number: int) -> _File:
+        scopes, base = self._scopes, number << LINE_BITS
 
         def on_line(frame: FrameType, event: str, _: Any) -> Any:
             if event == "line":
                 scopes.add(base + frame.f_lineno)
             return on_line
 
-        def enter(frame: FrameType, event: str, _: Any) -> Any:
-            code = frame.f_code
-            if code.co_filename[:1] == "<":  # Generated with the module's globals, as by dataclasses.
-                return None
-            if code.co_flags & _FUNCTION:
-                if code.co_firstlineno in keepers and code.co_name[0] != "<":
-                    return self._keeper_tracer(frame, base, keepers[code.co_firstlineno])
-            elif code.co_name == "<module>":
-                scopes.owner().seen.add(base)
-                if nested:
-                    return self._statement_tracer(base)
-            elif nested and frame.f_back and not frame.f_back.f_code.co_flags & _FUNCTION:
-                return self._statement_tracer(base)
+        keepers = self._project.keepers(number)
+        return {*self._project.openings(number), *keepers}, on_line, base, keepers if self._nested else {}
+
+    def _enter(self, frame: FrameType, file: _File) -> Trace | None:
+        _, on_line, base, keepers = file
+        code = frame.f_code
+        if code.co_filename[:1] == "<":  # Generated with the module's globals, as by dataclasses.
+            return None
+        if code.co_flags & _FUNCTION:
+            if code.co_firstlineno in keepers and code.co_name[0] != "<":
+                return self._keeper_tracer(frame, file, code.co_firstlineno)
             return on_line
+        if code.co_name == "<module>":
+            self._scopes.owner().seen.add(base)
+        elif not frame.f_back or frame.f_back.f_code.co_flags & _FUNCTION:
+            return on_line
+        return self._statement_tracer(base) if self._nested else on_line
 
-        return enter
+    def end_test(self, seen: Seen) -> None:
+        """Objects that a busy method was no longer followed on may keep anything that the test ran."""
+        for (key, line), (special, holders) in list(self._calls.items()):
+            if len(holders) >= _BUSY:
+                special.add(line)
+                for holder in set(holders):
+                    self._scopes.leave_on(key, holder, seen)
+        self._calls.clear()
 
-    def _keeper_tracer(self, frame: FrameType, base: int, holder: str) -> Trace:
-        scopes = self._scopes
-        key = "object" if holder else "keeper", base + frame.f_code.co_firstlineno
-        total = scopes.kept_on(key, frame.f_locals.get(holder)) if holder else None
+    def _keeper_tracer(self, frame: FrameType, file: _File, line: int) -> Trace:
+        scopes, (special, _, base, keepers) = self._scopes, file
+        key, total = ("object" if keepers[line] else "keeper", base + line), None
+        if keepers[line]:
+            holder = frame.f_locals.get(keepers[line])
+            total = scopes.kept_on(key, holder)
+            if scopes.owner().key[0] == "test":
+                holders = self._calls.setdefault((key, line), (special, []))[1]
+                holders.append(id(holder))
+                if len(holders) >= _BUSY:
+                    special.discard(line)
         scope = scopes.open(key)
 
         def on_event(frame: FrameType, event: str, _: Any) -> Any:
@@ -112,6 +137,8 @@ class Tracer:
                 if (owner := scopes.owner()).key[0] in ("test", "fixture"):
                     owner.seen.add(base + frame.f_lineno)
                 scope = scopes.open(("statement", base + frame.f_lineno))
+            elif event == "return" and scopes.stack[-1].key[0] == "collect" and self.imports_only:
+                self.pause()
             return on_event
 
         return on_event
