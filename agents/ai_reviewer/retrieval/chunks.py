@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
 
 
 class Document(NamedTuple):
-    """Something to search, named without being read."""
+    """Something to search. `read` is called only if the index lacks it."""
 
     key: str
     """Changes whenever its chunks would."""

@@ -14,10 +14,10 @@ from agents.evidence import Evidence
 from agents.evidence.index import default_folder
 from agents.evidence.secrets import is_env_file, is_secrets_path, redact
 from agents.evidence.trees import Tree, open_repository
-from arbitration.change import Change
+from arbitration.change import Change, Content, FileChange
 from arbitration.globs import matches_any
 from arbitration.paths import PathKind, classify, extension_of
-from arbitration.text import code, count, decode, is_binary, listing, words
+from arbitration.text import code, decode, is_binary, listing, words
 
 MAX_DOCUMENTS = 2000
 MAX_DOCUMENT_BYTES = 512 * 1024
@@ -38,23 +38,25 @@ class Library:
     """The documents that a review of this change may see. `problems` says what had to be left out."""
 
     def __init__(self, change: Change, evidence: Evidence, options: RetrievalOptions) -> None:
-        self.documents: list[Document] = []
+        self._found: dict[str, Document] = {}
         self.problems: list[str] = []
         self._evidence = evidence
-        self._changed = {path for file in change.files for path in (file.path, file.base_path)}
+        own = (file for file in change.files if not _is_second_checkout(file, change, evidence))
+        self._changed = {path for file in own for path in (file.path, file.base_path)}
         self._unread: list[str] = []
         self._add_tree(evidence.target, [path for path in evidence.target.paths if _is_knowledge(path)])
         names = _names_of(evidence, options)
         for source in options.sources:
             if source.scope == "global" or source.scope.removeprefix("repo:").strip().lower() in names:
                 self._add_source(source)
-        self.documents = list({document.source: document for document in self.documents}.values())
+        self.documents = list(self._found.values())[:MAX_DOCUMENTS]
         if self._unread:
             unread = listing(map(code, dict.fromkeys(self._unread)))
-            self.problems.append(f"Retrieval left out {unread}: unreadable, or over {MAX_DOCUMENT_BYTES // 1024} KB.")
-        if len(self.documents) > MAX_DOCUMENTS:
-            self.problems.append(f"Retrieval searched {MAX_DOCUMENTS:,} of {count(len(self.documents), 'document')}.")
-            del self.documents[MAX_DOCUMENTS:]
+            self.problems.append(
+                f"Retrieval left out {unread}: not readable text, or over {MAX_DOCUMENT_BYTES // 1024} KB."
+            )
+        if len(self._found) > MAX_DOCUMENTS:
+            self.problems.append(f"Retrieval searched only the first {MAX_DOCUMENTS:,} documents.")
 
     def _add_source(self, source: Source) -> None:
         place = Path(source.repo or source.path)
@@ -106,14 +108,13 @@ class Library:
 
     def _add_tree(self, tree: Tree, paths: list[str], prefix: str = "") -> None:
         for path in paths:
-            if self._is_withheld(path):
+            if self._is_withheld(path) or len(self._found) > MAX_DOCUMENTS:
                 continue
             size = tree.size(path)
-            if size is None or size > MAX_DOCUMENT_BYTES:
+            if size is None or size > MAX_DOCUMENT_BYTES or (text := tree.text(path)) is None:
                 self._unread.append(prefix + path)
             else:
-                key = digest(f"{tree.blob_ids[path]} {path}")
-                self.documents.append(Document(key, prefix + path, partial(_read_blob, tree, path)))
+                self._add(prefix, path, text)
 
     def _add_folder(self, source: Source) -> str:
         root, matched = Path(source.path), False
@@ -127,21 +128,31 @@ class Library:
             tails = ("/".join(file.parts[start:]) for start in range(1, len(file.parts)))
             if file in edited or any(map(self._is_withheld, tails)):
                 continue
-            if (data := _read_file(file)) is None:
+            if (data := _read_file(file)) is None or is_binary(data):
                 self._unread.append(f"{source.name}:{path}")
-            elif not is_binary(data):
-                text = decode(data)
-                key = digest(f"{digest(text)} {path}")
-                self.documents.append(Document(key, f"{source.name}:{path}", partial(_chunks_of, text, path)))
-            if len(self.documents) > MAX_DOCUMENTS:
+            else:
+                self._add(f"{source.name}:", path, decode(data))
+            if len(self._found) > MAX_DOCUMENTS:
                 break
         return "" if matched else "no file matches"
+
+    def _add(self, prefix: str, path: str, text: str) -> None:
+        key = digest(f"{path}\0{text}")
+        self._found[key] = Document(key, prefix + path, partial(_chunks_of, text, path))
 
     def _is_withheld(self, path: str) -> bool:
         holds_secrets = is_env_file(path) or is_secrets_path(path)
         if holds_secrets and (extension_of(path) == "txt" or not _is_prose(path)):
             return True
         return matches_any(self._evidence.policy.ai_reviewer.withhold, path)
+
+
+def _is_second_checkout(file: FileChange, change: Change, evidence: Evidence) -> bool:
+    """A clone inside the working tree shows as a submodule that no commit has."""
+    head, repository = change.revisions.head if change.revisions else None, evidence.repository
+    if file.content is not Content.SUBMODULE or head is None or repository is None:
+        return False
+    return file.path not in repository[head].peel(pygit2.Tree)
 
 
 def _is_prose(path: str) -> bool:
@@ -186,10 +197,6 @@ def _read_file(file: Path) -> bytes | None:
         return file.read_bytes() if file.stat().st_size <= MAX_DOCUMENT_BYTES else None
     except OSError:
         return None
-
-
-def _read_blob(tree: Tree, path: str) -> list[Chunk]:
-    return _chunks_of(tree.text(path) or "", path)
 
 
 def _chunks_of(text: str, path: str) -> list[Chunk]:

@@ -1,6 +1,7 @@
 """A local sentence-embedding model. Its libraries are the `embeddings` extra, imported only when it is used."""
 
 import hashlib
+import os
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +13,7 @@ from arbitration.text import code, encodable
 _HUB_REPOSITORY = f"Xenova/{MODEL_NAME}"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "onnx/model_quantized.onnx", "model_quantized.onnx")
-_WINDOW_TOKENS = 256  # The length that the model is meant for.
+_WINDOW_TOKENS = 254  # With the two markers, the length that the model is meant for.
 _MAX_WINDOWS = 2
 
 
@@ -30,6 +31,7 @@ class Embedder(Protocol):
 
 class OnnxEmbedder:
     def __init__(self, folder: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import. By default the runtime reports to its maker.
         self._numpy, runtime, tokenizers = map(_library, ("numpy", "onnxruntime", "tokenizers"))
         weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
         if weights is None or not (folder / _TOKENIZER).is_file():
@@ -43,9 +45,9 @@ class OnnxEmbedder:
         try:
             model, vocabulary = weights.read_bytes(), (folder / _TOKENIZER).read_bytes()
             self._session = runtime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
-            self._tokenizer = tokenizers.Tokenizer.from_buffer(vocabulary)
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(_WINDOW_TOKENS)
+            tokenizer = tokenizers.Tokenizer.from_str(vocabulary.decode())
+            tokenizer.padding = tokenizer.truncation = None
+            self._tokenizer = tokenizer.compile()
             self.embed("A model of another kind fails here.")
         except Exception as error:  # Neither library has a base class of its own.
             raise ModelUnavailable(
@@ -56,15 +58,12 @@ class OnnxEmbedder:
 
     def embed(self, text: str) -> bytes:
         """The mean over tokens. A chunk is longer than the model's window, so it is read a window at a time."""
-        numpy, first = self._numpy, self._tokenizer.encode(encodable(text))
-        total = 0
-        for window in (first, *first.overflowing)[:_MAX_WINDOWS]:
-            given = {
-                "input_ids": window.ids,
-                "attention_mask": window.attention_mask,
-                "token_type_ids": window.type_ids,
-            }
-            feed = {put.name: numpy.array([given[put.name]], dtype="int64") for put in self._session.get_inputs()}
+        numpy, total = self._numpy, 0
+        opening, *tokens, closing = self._tokenizer.encode(encodable(text)).ids
+        for start in range(0, len(tokens) or 1, _WINDOW_TOKENS)[:_MAX_WINDOWS]:
+            ids = numpy.array([[opening, *tokens[start : start + _WINDOW_TOKENS], closing]], dtype="int64")
+            given = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+            feed = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
             total += self._session.run(None, feed)[0][0].sum(axis=0)
         return bytes((total / numpy.linalg.norm(total)).astype("float32").tobytes())
 

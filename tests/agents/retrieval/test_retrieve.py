@@ -5,6 +5,7 @@ import pytest
 from agents.ai_reviewer.retrieval import Retrieved, retrieve, search
 from agents.evidence import Evidence
 from arbitration.policy import Policy
+from releaseguard.changes.git import git_change
 from releaseguard.changes.patch import patch_change
 from tests.support.knowledge import AFTER, BEFORE, RUNBOOK, places, retrieved, sources, stored
 from tests.support.repo import Repo
@@ -132,3 +133,12 @@ def test_a_failure_becomes_a_note(repo):
     db.close()
     found = retrieved(repo)
     assert not found.passages and "Searching documents failed" in found.note
+
+
+def test_a_second_checkout_inside_the_working_tree_is_a_source(repo):
+    repo.propose(BEFORE, AFTER)
+    Repo.init(repo.path / "wiki").commit({"db.md": RUNBOOK})
+    for key in ("repo", "path"):
+        with git_change(repo.path, "main", None) as change:
+            found = retrieve(change, Evidence(change, Policy()), sources({"name": "wiki", key: repo.path / "wiki"}))
+        assert (places(found), found.note) == (["wiki:db.md:1-3"], "")

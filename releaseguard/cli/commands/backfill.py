@@ -1,0 +1,128 @@
+"""`analyzer backfill`."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from arbitration.text import code, count, printable
+from releaseguard.errors import InputError
+
+if TYPE_CHECKING:
+    from agents.ai_reviewer.retrieval.embeddings import Embedder
+
+_FIXES = "mr_history"
+_KINDS = ("runbook", "adr", "postmortem", _FIXES)
+_DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
+
+
+@click.command()
+@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@click.option(
+    "--since", metavar="AGE", help="How far back from HEAD: 90d, 12w, 6m, 1y.  [default: all that reviews use]"
+)
+@click.option("--sources", metavar="LIST", default=",".join(_KINDS), show_default=True, help="What to index.")
+@click.option("--download-model", is_flag=True, help="First fetch the embedding model (90 MB) from Hugging Face.")
+def backfill(repo: Path | None, since: str | None, sources: str, download_model: bool) -> None:
+    """Index runbooks, decision records, postmortems and past fixes for the AI reviewer.
+
+    Keyword search never requires this. With EMBEDDING_PROVIDER=local it computes the vectors that a review has no
+    time for. Run it on the default branch; it does only what is new.
+    """
+    from functools import partial
+
+    from agents.ai_reviewer.retrieval.backfill import Backfill
+    from agents.ai_reviewer.retrieval.fixes import LOOKBACK_DAYS
+    from agents.ai_reviewer.retrieval.options import RetrievalOptions
+    from agents.evidence import Evidence
+    from agents.evidence.index import default_folder
+    from releaseguard.changes.git import git_change
+    from releaseguard.changes.revisions import find_repository, place_of
+    from releaseguard.indexing import _run as run_step
+    from releaseguard.render.terminal import make_console
+    from releaseguard.settings import Environment, policy_from_target
+
+    kinds, days = _kinds(sources), LOOKBACK_DAYS if since is None else _days(since)
+    environment, log = Environment.read(os.environ), make_console(stderr=True)
+    repository = find_repository(repo or Path())
+    if repository.head_is_unborn:
+        raise InputError(f"{place_of(repository)} has no commit to index. Commit something first.")
+    folder = environment.index_folder or default_folder(repository.path)
+    _require_writable(folder, "RG_INDEX")
+    downloaded = _download() if download_model else None
+    try:
+        options = RetrievalOptions.read(os.environ)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    model = _model(options.model_folder or downloaded)
+    with git_change(repo or Path(), "HEAD", "HEAD") as change:
+        loaded = policy_from_target(change)
+        if loaded.problem:
+            raise InputError(f"Fix the policy first, since it says what to withhold. {loaded.problem}")
+        evidence = Evidence(change, loaded.policy, folder)
+        job = Backfill(change, options, kinds, min(days, LOOKBACK_DAYS))
+        if kinds != {_FIXES}:
+            run_step("Documents", job.documents, evidence, log)
+        if _FIXES in kinds:
+            run_step("Files of past fixes", job.fixes, evidence, log)
+        if model:
+            run_step("Vectors", partial(job.vectors, model), evidence, log)
+    for problem in job.problems:
+        click.echo(f"Warning: {printable(problem)}", err=True)
+    how = "by keywords and by meaning" if model else "by keywords"
+    click.echo(f"{count(len(job.entries), 'passage')} in {printable(str(folder))} can be searched {how}.")
+    if downloaded and not options.model_folder:
+        click.echo("Set EMBEDDING_PROVIDER=local for reviews to use the model.")
+
+
+def _kinds(sources: str) -> set[str]:
+    kinds = set(sources.lower().replace(",", " ").split())
+    if unknown := sorted(kinds - set(_KINDS)) if kinds else [""]:
+        raise InputError(f"--sources has no {code(unknown[0])}. Choose from {', '.join(_KINDS)}.")
+    return kinds
+
+
+def _days(since: str) -> int:
+    age = re.fullmatch(r"([1-9][0-9]{0,5}) ?([dwmy])", since.strip().lower())
+    if age is None:
+        raise InputError(f"--since {code(since)} is not an age. Write it as 90d, 12w, 6m or 1y.")
+    return int(age[1]) * _DAYS[age[2]]
+
+
+def _require_writable(folder: Path, variable: str) -> None:
+    from tempfile import TemporaryFile
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Set {variable} to a writable folder.") from None
+
+
+def _download() -> Path:
+    from agents.ai_reviewer.retrieval.embeddings import ModelUnavailable, download_model
+    from agents.ai_reviewer.retrieval.options import download_folder
+
+    folder = download_folder(os.environ)
+    _require_writable(folder, "EMBEDDING_MODEL")
+    try:
+        download_model(folder)
+    except ModelUnavailable as reason:
+        raise InputError(str(reason)) from None
+    except Exception as error:  # The hub's client also passes on those of its HTTP library.
+        fix = "Check the network, or copy the model to a folder and name it in EMBEDDING_MODEL"
+        click.echo(f"Error: The download failed with {type(error).__name__}. {fix}.", err=True)
+        click.get_current_context().exit(3)
+    click.echo(f"The model is in {printable(str(folder))}.", err=True)
+    return folder
+
+
+def _model(folder: Path | None) -> "Embedder | None":
+    from agents.ai_reviewer.retrieval.embeddings import ModelUnavailable, load_model
+
+    try:
+        return load_model(folder) if folder else None
+    except ModelUnavailable as reason:
+        raise InputError(str(reason)) from None
