@@ -8,6 +8,10 @@ class InputError(Exception):
     """Bad usage, config or input. The message names the thing, its place and the fix; the command exits 2."""
 
 
+class ServiceError(Exception):
+    """A service failed or refused. The message names the cause and the fix; the command exits 3."""
+
+
 def place_of(error: BaseException) -> str:
     """The file and line that raised. An exception's own text may quote the change, and so a secret."""
     frame = traceback.extract_tb(error.__traceback__)[-1]

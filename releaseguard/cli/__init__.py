@@ -12,7 +12,7 @@ import click
 from arbitration.text import printable
 from releaseguard import __version__
 from releaseguard.cli import commands
-from releaseguard.errors import InputError, describe_crash
+from releaseguard.errors import InputError, ServiceError, describe_crash
 
 
 class _Analyzer(click.Group):
@@ -34,9 +34,9 @@ class _Analyzer(click.Group):
                 stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except InputError as error:
+        except (InputError, ServiceError) as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(2)
+            ctx.exit(2 if isinstance(error, InputError) else 3)
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)  # Click's own status would be 1, which means that --fail-on was reached.
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

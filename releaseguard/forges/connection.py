@@ -1,0 +1,31 @@
+"""Opening a project's forge."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import httpx2
+
+from releaseguard import __version__
+from releaseguard.forges.gitea import Gitea
+from releaseguard.forges.github import GitHub
+from releaseguard.forges.gitlab import GitLab
+from releaseguard.forges.http import Http, Limits
+from releaseguard.forges.model import Kind, Project
+from releaseguard.forges.protocol import Forge
+
+_ADAPTERS: dict[Kind, Callable[[Project, Http], Forge]] = {Kind.GITHUB: GitHub, Kind.GITLAB: GitLab, Kind.GITEA: Gitea}
+
+
+@asynccontextmanager
+async def connect(project: Project, limits: Limits | None = None) -> AsyncIterator[Forge]:
+    headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **_credentials(project)}
+    async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
+        yield _ADAPTERS[project.kind](project, Http(client, project, limits or Limits()))
+
+
+def _credentials(project: Project) -> dict[str, str]:
+    if project.token is None:
+        return {}
+    if project.kind is Kind.GITLAB:
+        return {"JOB-TOKEN" if project.is_job_token else "PRIVATE-TOKEN": project.token}
+    return {"Authorization": f"Bearer {project.token}"}

@@ -1,0 +1,117 @@
+"""The part of GitHub's API that Gitea copied."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import ClassVar
+from urllib.parse import quote
+
+from releaseguard.forges.answers import commit_id, login_of, moment
+from releaseguard.forges.http import Http, Json, Query
+from releaseguard.forges.model import Comment, Issue, NotFound, Project, Repository, Request, State, Status
+
+
+class GitHubStyle:
+    comment_limit = 65_536
+    page: ClassVar[Query]
+    numbered_pages: ClassVar[bool]
+    comment_permission: ClassVar[str]
+    status_permission: ClassVar[str]
+
+    def __init__(self, project: Project, http: Http) -> None:
+        self.project, self._http = project, http
+        self._repo = f"/repos/{quote(project.path)}"
+
+    async def repository(self) -> Repository:
+        return await self._http.get(self._repo, _repository)
+
+    async def request(self, number: int) -> Request:
+        return await self._http.get(f"{self._repo}/pulls/{number}", read_request)
+
+    async def issue(self, number: int) -> Issue | None:
+        return await self._http.get(f"{self._repo}/issues/{number}", _issue)
+
+    async def comments(self, number: int) -> list[Comment]:
+        path = f"{self._repo}/issues/{number}/comments"
+        return await self._http.all(path, read_comment, self.page, numbered=self.numbered_pages)
+
+    async def write_comment(self, number: int, body: str, comment_id: int | None = None) -> Comment:
+        method, path = ("PATCH", f"comments/{comment_id}") if comment_id else ("POST", f"{number}/comments")
+        response = await self._http.send(
+            method, f"{self._repo}/issues/{path}", {"body": body}, needs=self.comment_permission
+        )
+        return self._http.parsed(response, read_comment)
+
+    async def delete_comment(self, number: int, comment_id: int) -> None:
+        with suppress(NotFound):
+            await self._http.send("DELETE", f"{self._repo}/issues/comments/{comment_id}", needs=self.comment_permission)
+
+    async def statuses(self, sha: str) -> list[Status]:
+        path = f"{self._repo}/commits/{sha}/statuses"
+        return await self._http.all(path, _status, self.page, numbered=self.numbered_pages)
+
+    async def set_status(self, sha: str, status: Status) -> None:
+        body = {"context": status.name, "state": status.state, "description": status.description}
+        body |= {"target_url": status.url} if status.url else {}
+        await self._http.send(
+            "POST", f"{self._repo}/statuses/{sha}", body, repeatable=True, needs=self.status_permission
+        )
+
+
+def read_request(pull: Json) -> Request:
+    head, base, author = pull["head"], pull["base"], pull.get("user") or {}
+    association = pull.get("author_association")
+    return Request(
+        number=int(pull["number"]),
+        url=pull.get("html_url") or "",
+        title=pull["title"],
+        description=pull.get("body") or "",
+        author=login_of(author),
+        labels=_labels(pull),
+        head=commit_id(head["sha"]),
+        source_branch=head.get("ref") or "",
+        target_branch=base["ref"],
+        base=commit_id(base["sha"]) if base.get("sha") else None,
+        merge_base=commit_id(pull["merge_base"]) if pull.get("merge_base") else None,
+        is_open=pull.get("state", "open") == "open",
+        merged_at=moment(pull.get("merged_at")),
+        updated_at=moment(pull.get("updated_at")),
+        from_fork=(head.get("repo") or {}).get("full_name") != (base.get("repo") or {}).get("full_name"),
+        author_is_bot=author["type"] == "Bot" if "type" in author else None,
+        # NONE is also what a token that cannot see private membership gets, and MEMBER says nothing of commits.
+        author_is_new={"FIRST_TIMER": True, "FIRST_TIME_CONTRIBUTOR": True, "CONTRIBUTOR": False}.get(str(association)),
+        changed_files=pull.get("changed_files"),
+    )
+
+
+def read_comment(comment: Json) -> Comment:
+    updated = datetime.fromisoformat(comment.get("updated_at") or comment["created_at"])
+    return Comment(int(comment["id"]), login_of(comment.get("user")), comment.get("body") or "", updated)
+
+
+def _repository(repository: Json) -> Repository:
+    rights = repository.get("permissions") or {}
+    # An App's token gets every right as false, whatever it may do.
+    writable = bool(rights.get("push")) if any(rights.values()) else None
+    return Repository(repository["clone_url"], repository["default_branch"], writable)
+
+
+def _issue(issue: Json) -> Issue | None:
+    if issue.get("pull_request"):
+        return None
+    created, updated = (datetime.fromisoformat(issue[key]) for key in ("created_at", "updated_at"))
+    return Issue(issue["title"], issue.get("body") or "", _labels(issue), created, updated)
+
+
+def _labels(holder: Json) -> tuple[str, ...]:
+    return tuple(label if isinstance(label, str) else label["name"] for label in holder.get("labels") or ())
+
+
+def _status(status: Json) -> Status:
+    state = status.get("state") or status["status"]
+    return Status(
+        status["context"],
+        State(state) if state in tuple(State) else State.ERROR,
+        status.get("description") or "",
+        status.get("target_url") or "",
+        login_of(status.get("creator")),
+    )

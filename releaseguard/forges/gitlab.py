@@ -1,0 +1,155 @@
+"""GitLab, hosted or self-managed."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import quote
+
+from releaseguard.forges import gitlab_answers as read
+from releaseguard.forges.answers import login_of, merged_since
+from releaseguard.forges.http import Http
+from releaseguard.forges.model import (
+    Comment,
+    DiffEntry,
+    ForgeError,
+    Issue,
+    Labelling,
+    LineComment,
+    Listing,
+    NotFound,
+    Project,
+    Repository,
+    Request,
+    State,
+    Status,
+)
+
+_PAGE = {"per_page": "100"}
+_WRITING = "the `api` scope and the Developer role"
+# A line that starts with a slash runs as a command, under our name. GitLab deletes carriage returns first.
+_QUICK_ACTION = re.compile(r"^([^\S\n]*)/", re.MULTILINE)
+
+
+class GitLab:
+    comment_limit = 1_000_000
+    ci_logins: tuple[str, ...] = ()
+
+    def __init__(self, project: Project, http: Http) -> None:
+        self.project, self._http = project, http
+        self._root = f"/projects/{quote(project.path, safe='')}"
+
+    def _mr(self, number: int) -> str:
+        return f"{self._root}/merge_requests/{number}"
+
+    async def login(self) -> str | None:
+        if self.project.token is None or self.project.is_job_token:
+            return None
+        return await self._http.get("/user", login_of)
+
+    async def repository(self) -> Repository:
+        return await self._http.get(self._root, read.repository)
+
+    async def can_write(self, login: str) -> bool:
+        members = await self._http.all(f"{self._root}/members/all", read.member, {**_PAGE, "query": login})
+        return (login, True) in members
+
+    async def request(self, number: int) -> Request:
+        return await self._http.get(self._mr(number), read.request)
+
+    async def merged(self, since: datetime | None, per_page: int, max_pages: int) -> Listing[Request]:
+        query = {"state": "merged", "order_by": "updated_at", "sort": "desc", "per_page": str(min(per_page, 100))}
+        query |= {"updated_after": since.isoformat()} if since else {}
+        pages = self._http.pages(f"{self._root}/merge_requests", read.request, query)
+        return await merged_since(pages, since, max_pages)
+
+    async def files(self, number: int) -> Listing[DiffEntry]:
+        try:
+            # Pages larger than 30 have made some versions answer 500.
+            entries = await self._http.all(f"{self._mr(number)}/diffs", read.diff_entry, {"per_page": 30})
+        except NotFound:  # Before version 15.7.
+            return await self._http.get(f"{self._mr(number)}/changes", read.changes)
+        total = (await self.request(number)).changed_files
+        return Listing(entries, total is not None and len(entries) >= total)
+
+    async def file(self, path: str, revision: str) -> bytes | None:
+        address = f"{self._root}/repository/files/{quote(path, safe='')}/raw"
+        with suppress(NotFound):
+            return (await self._http.send("GET", address, query={"ref": revision})).content
+        return None
+
+    async def issue(self, number: int) -> Issue | None:
+        return await self._http.get(f"{self._root}/issues/{number}", read.issue)
+
+    async def comments(self, number: int) -> list[Comment]:
+        return await self._notes(number, on_lines=False)
+
+    async def line_comments(self, number: int) -> list[Comment]:
+        return await self._notes(number, on_lines=True)
+
+    async def _notes(self, number: int, *, on_lines: bool) -> list[Comment]:
+        notes = await self._http.all(
+            f"{self._mr(number)}/notes",
+            lambda note: not note.get("system") and (note.get("type") == "DiffNote") == on_lines and read.note(note),
+            {**_PAGE, "order_by": "created_at", "sort": "asc"},
+        )
+        return sorted((note for note in notes if note), key=lambda note: note.id)
+
+    async def write_comment(self, number: int, body: str, comment_id: int | None = None) -> Comment:
+        method, path = ("PUT", f"notes/{comment_id}") if comment_id else ("POST", "notes")
+        response = await self._http.send(method, f"{self._mr(number)}/{path}", {"body": _inert(body)}, needs=_WRITING)
+        return self._http.parsed(response, read.note)
+
+    async def delete_comment(self, number: int, comment_id: int) -> None:
+        with suppress(NotFound):
+            await self._http.send("DELETE", f"{self._mr(number)}/notes/{comment_id}", needs=_WRITING)
+
+    async def add_line_comment(self, request: Request, comment: LineComment) -> None:
+        position = {
+            "position_type": "text",
+            "base_sha": request.merge_base,
+            "start_sha": request.base,
+            "head_sha": request.head,
+            "old_path": comment.old_path,
+            "new_path": comment.path,
+            "old_line": comment.old_line,
+            "new_line": comment.line,
+        }
+        body = {"body": _inert(comment.body), "position": {key: value for key, value in position.items() if value}}
+        await self._http.send("POST", f"{self._mr(request.number)}/discussions", body, needs=_WRITING)
+
+    async def relabel(self, number: int, add: str | None, colour: str, remove: Collection[str]) -> None:
+        # Not `labels`, which would undo what someone else has just added.
+        body = {"add_labels": add, "remove_labels": ",".join(remove)}
+        await self._http.send("PUT", self._mr(number), {k: v for k, v in body.items() if v}, needs=_WRITING)
+
+    async def labelling(self, request: Request, label: str) -> Labelling | None:
+        events = await self._http.all(f"{self._mr(request.number)}/resource_label_events", read.label_event, _PAGE)
+        added = [event[1:] for event in events if event[0] == label]
+        if not added:
+            return None
+        event_id, actor, at = max(added)
+        # Each push and each change of target makes a version, stamped by the server.
+        versions = await self._http.all(f"{self._mr(request.number)}/versions", read.version, _PAGE)
+        newest = max(versions, default=None)
+        return Labelling(event_id, actor, at, newest is not None and newest[0] < at and newest[1] == request.head)
+
+    async def statuses(self, sha: str) -> list[Status]:
+        path = f"{self._root}/repository/commits/{sha}/statuses"
+        return await self._http.all(path, read.status, {**_PAGE, "all": "true"})
+
+    async def set_status(self, sha: str, status: Status) -> None:
+        state = {State.PENDING: "running", State.SUCCESS: "success"}.get(status.state, "failed")
+        body: dict[str, object] = {"name": status.name, "state": state, "description": status.description}
+        body |= {"target_url": status.url} if status.url else {}
+        body |= {"pipeline_id": self.project.pipeline} if self.project.pipeline else {}
+        try:
+            await self._http.send("POST", f"{self._root}/statuses/{sha}", body, repeatable=True, needs=_WRITING)
+        except ForgeError as error:
+            already_running = error.status == 400 and status.state is State.PENDING
+            if not already_running:
+                raise
+
+
+def _inert(body: str) -> str:
+    return _QUICK_ACTION.sub("\\1\N{ZERO WIDTH SPACE}/", body.replace("\r", ""))

@@ -1,0 +1,67 @@
+"""What the rest of ReleaseGuard may ask of a forge. Every call raises `ForgeError` when it fails."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Protocol
+
+from releaseguard.forges.model import (
+    Comment,
+    DiffEntry,
+    Issue,
+    Labelling,
+    LineComment,
+    Listing,
+    Project,
+    Repository,
+    Request,
+    Status,
+)
+
+
+class Forge(Protocol):
+    project: Project
+    comment_limit: int
+    ci_logins: tuple[str, ...]
+    """Whom the forge's own CI comments as."""
+
+    async def login(self) -> str | None:
+        """Whose token this is; None if there is no token, or the forge will not say."""
+
+    async def repository(self) -> Repository: ...
+
+    async def can_write(self, login: str) -> bool: ...
+
+    async def request(self, number: int) -> Request: ...
+
+    async def merged(self, since: datetime | None, per_page: int, max_pages: int) -> Listing[Request]:
+        """Most recently updated first. `since` needs a time zone."""
+
+    async def files(self, number: int) -> Listing[DiffEntry]: ...
+
+    async def file(self, path: str, revision: str) -> bytes | None:
+        """None if there is no such file."""
+
+    async def issue(self, number: int) -> Issue | None:
+        """None if the number is a pull request's."""
+
+    async def comments(self, number: int) -> list[Comment]:
+        """Oldest first."""
+
+    async def write_comment(self, number: int, body: str, comment_id: int | None = None) -> Comment:
+        """Add a comment, or edit the one named."""
+
+    async def delete_comment(self, number: int, comment_id: int) -> None: ...
+
+    async def line_comments(self, number: int) -> list[Comment]:
+        """Resolved and outdated ones too."""
+
+    async def add_line_comment(self, request: Request, comment: LineComment) -> None: ...
+
+    async def relabel(self, number: int, add: str | None, colour: str, remove: Collection[str]) -> None: ...
+
+    async def labelling(self, request: Request, label: str) -> Labelling | None: ...
+
+    async def statuses(self, sha: str) -> list[Status]:
+        """Replaced ones too."""
+
+    async def set_status(self, sha: str, status: Status) -> None: ...

@@ -1,0 +1,92 @@
+"""What our comment remembers, hidden in its last line.
+
+People with write access can edit anyone's comment, so a record grants nothing until its seal is checked.
+"""
+
+import base64
+import hashlib
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from arbitration.verdict import Verdict
+from releaseguard.forges.model import Comment
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import ForgeSettings
+
+FALSE_POSITIVE_LABEL = "releaseguard:false-positive"
+CONFIRMED_LABEL = "releaseguard:confirmed"
+ACCEPTED_LABEL = "releaseguard:accepted"
+
+_VERSION = 1
+_LAST_LINE = re.compile(r"<!-- releaseguard:v(\d+) (\S+) ([A-Za-z0-9+/=]*) -->")
+
+
+class Acceptance(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    event: int
+    """The forge's id for the adding of the label."""
+    by: str
+    causes: tuple[str, ...]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    verdict: Verdict
+    rules: tuple[str, ...] = ()
+    """The rules of the findings behind the verdict, or a signal's kind where it has no findings."""
+    number: int = 0
+    head: str = Field(default="", pattern=r"^[0-9a-f]*$")
+    causes: tuple[str, ...] = ()
+    """A fingerprint of each thing that raised the verdict."""
+    acceptance: Acceptance | None = None
+
+    @property
+    def seal(self) -> str:
+        """Posted with the commit status, which nobody can edit."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]
+
+
+class Posted(NamedTuple):
+    comment: Comment
+    record: Record | None
+    """None if it is damaged, or of a version that we do not know."""
+
+
+def marker(instance: str, record: Record) -> str:
+    data = base64.b64encode(record.model_dump_json(exclude_defaults=True).encode()).decode()
+    return f"<!-- releaseguard:v{_VERSION} {instance} {data} -->"
+
+
+def own_comments(comments: Iterable[Comment], authors: Collection[str], instance: str) -> list[Posted]:
+    """Those by one of `authors` that end in this instance's marker. A quotation of one does not count."""
+    trusted = {author.lower() for author in authors if author}
+    found = []
+    for comment in comments:
+        match = _LAST_LINE.fullmatch(comment.body.rstrip().rpartition("\n")[2])
+        if match and match[2] == instance and comment.author.lower() in trusted:
+            found.append(Posted(comment, _record(match[3]) if match[1] == str(_VERSION) else None))
+    return found
+
+
+async def trusted_authors(forge: Forge, settings: ForgeSettings) -> list[str]:
+    """Who may have posted for us: the token's user, the forge's CI, and the accounts in `RG_BOT_LOGINS`."""
+    return list(filter(None, (await forge.login(), *forge.ci_logins, *settings.bot_logins)))
+
+
+async def last_record(forge: Forge, number: int, authors: Collection[str], instance: str) -> Record | None:
+    """The verdict that a request was last given."""
+    ours = own_comments(await forge.comments(number), authors, instance)
+    newest = max(ours, key=lambda posted: (posted.comment.updated_at, posted.comment.id), default=None)
+    return newest.record if newest else None
+
+
+def _record(data: str) -> Record | None:
+    try:
+        return Record.model_validate_json(base64.b64decode(data))
+    except ValueError:
+        return None

@@ -1,0 +1,42 @@
+"""One fixture for each forge, `stand_in` for both stand-ins, and `host` for all three."""
+
+import pytest
+
+from tests.support.forges import gitea as real
+from tests.support.forges.github import GitHubStandIn
+from tests.support.forges.gitlab import GitLabStandIn
+
+
+@pytest.fixture
+def github(tmp_path):
+    with GitHubStandIn(tmp_path / "github") as server:
+        yield server
+
+
+@pytest.fixture
+def gitlab(tmp_path):
+    with GitLabStandIn(tmp_path / "gitlab") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    if real.BINARY is None:
+        (pytest.fail if real.REQUIRED else pytest.skip)("`gitea` is not on PATH, so no real forge is tested")
+    with real.running_gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(gitea_server, tmp_path):
+    return real.GiteaProject(gitea_server, tmp_path / "gitea")
+
+
+@pytest.fixture(params=["github", "gitlab"])
+def stand_in(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["github", "gitlab", "gitea"])
+def host(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,226 @@
+"""A stand-in for GitLab's API, with its documented limits. The user `job` holds a `CI_JOB_TOKEN`."""
+
+import re
+from datetime import datetime
+from types import SimpleNamespace
+
+from tests.support.forges.standin import PROJECT, WRITERS, Refusal, StandIn, hunks_of, route
+
+PROJECT_ID = 42
+ROOT = f"/projects/(?:{PROJECT_ID}|{PROJECT.replace('/', '%2F')})"
+MR = ROOT + r"/merge_requests/(\d+)"
+_JOB_MAY_READ = re.compile(rf"{MR}(/notes)?|{ROOT}/repository/files/.+/raw")
+_STATES = {"pending": "pending", "running": "pending", "success": "success", "failed": "failure", "canceled": "error"}
+
+
+class GitLabStandIn(StandIn):
+    kind, api_path, request_ref = "gitlab", "/api/v4", "refs/merge-requests/{}/head"
+    max_files, max_patch_bytes = 1000, 200_000
+    version = (18, 4)
+    preparing = 0
+    """How many more reads of a request find its diff not yet computed."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.quick_actions = []
+
+    def url(self, number):
+        return f"{self.site}/{PROJECT}/-/merge_requests/{number}"
+
+    def authenticate(self, call):
+        if "JOB-TOKEN" in call.headers:
+            if call.method != "GET" or not _JOB_MAY_READ.fullmatch(call.path):
+                raise Refusal(401, "401 Unauthorized")
+            return self.user_of(call.headers["JOB-TOKEN"])
+        if "PRIVATE-TOKEN" not in call.headers:
+            raise Refusal(404, "404 Project Not Found")
+        user = self.user_of(call.headers["PRIVATE-TOKEN"])
+        if call.method != "GET" and user == "eve":
+            raise Refusal(403, "insufficient_scope")
+        return user
+
+    def _page(self, call, items):
+        size, page = min(int(call.query.get("per_page", 20)), 100), int(call.query.get("page", 1))
+        following = page + 1 if page * size < len(items) else ""
+        return 200, items[(page - 1) * size : page * size], {"x-next-page": following}
+
+    @route("GET", "/user")
+    def _user(self, call):
+        return {"username": call.user}
+
+    @route("GET", ROOT)
+    def _project(self, call):
+        rights = {"project_access": {"access_level": 30 if call.user in WRITERS else 20}, "group_access": None}
+        return {"id": PROJECT_ID, "http_url_to_repo": self.clone_url, "default_branch": "main", "permissions": rights}
+
+    @route("GET", ROOT + "/members/all")
+    def _members(self, call):
+        names = [name for name in (*WRITERS, "eve", "steve") if call.query.get("query", "") in name]
+        return self._page(call, [{"username": name, "access_level": 20 if name == "eve" else 30} for name in names])
+
+    def _summary(self, pull):
+        return {
+            "iid": pull.number,
+            "web_url": self.url(pull.number),
+            "state": "merged" if pull.merged else "opened",
+            "title": pull.title,
+            "description": pull.description or None,
+            "author": {"username": pull.author},
+            "labels": pull.labels,
+            "sha": pull.head,
+            "source_branch": pull.branch,
+            "target_branch": pull.target,
+            "source_project_id": PROJECT_ID + pull.fork,
+            "target_project_id": PROJECT_ID,
+            "merged_at": pull.merged,
+            "updated_at": pull.updated,
+        }
+
+    def _refs(self, pull):
+        return {"base_sha": self.merge_base(pull), "start_sha": pull.base, "head_sha": pull.head}
+
+    @route("GET", MR)
+    def _request(self, call, number):
+        pull = self.pull(number)
+        if self.preparing:
+            self.preparing -= 1
+            return self._summary(pull) | {"diff_refs": None, "changes_count": None}
+        total = len(self.patches(pull))
+        changes = f"{self.max_files}+" if total > self.max_files else str(total)
+        more = {"diff_refs": self._refs(pull), "changes_count": changes, "first_contribution": False}
+        return self._summary(pull) | more
+
+    @route("GET", ROOT + "/merge_requests")
+    def _requests(self, call):
+        after = datetime.fromisoformat(call.query.get("updated_after", "2000-01-01T00:00:00Z"))
+        pulls = [self._summary(p) for p in self.pulls.values() if datetime.fromisoformat(p.updated) >= after]
+        key = "updated_at" if call.query.get("order_by") == "updated_at" else "iid"
+        pulls.sort(key=lambda pull: pull[key], reverse=call.query.get("sort") != "asc")
+        return self._page(call, [pull for pull in pulls if call.query.get("state", "all") in ("all", pull["state"])])
+
+    @route("PUT", MR)
+    def _update(self, call, number):
+        for key, add in (("remove_labels", False), ("add_labels", True)):
+            for name in filter(None, call.body.get(key, "").split(",")):
+                self.label(self.pull(number).number, name, call.user, add)
+        return self._summary(self.pull(number))
+
+    def _diffs_of(self, number):
+        for patch in self.patches(self.pull(number))[: self.max_files]:
+            old, new, status = patch.delta.old_file, patch.delta.new_file, patch.delta.status_char()
+            text = f"Binary files a/{old.path} and b/{new.path} differ\n" if patch.delta.is_binary else hunks_of(patch)
+            large = len(text) > self.max_patch_bytes
+            yield {
+                "old_path": old.path,
+                "new_path": new.path,
+                "a_mode": f"{old.mode:o}",
+                "b_mode": f"{new.mode:o}",
+                "diff": "" if large else text,
+                "new_file": status == "A",
+                "renamed_file": status == "R",
+                "deleted_file": status == "D",
+            } | ({"too_large": large, "collapsed": False} if self.version >= (18, 4) else {})
+
+    @route("GET", MR + "/diffs")
+    def _diffs(self, call, number):
+        if self.version < (15, 7):
+            raise Refusal(404, "404 Not Found")
+        return self._page(call, list(self._diffs_of(number)))
+
+    @route("GET", MR + "/changes")
+    def _changes(self, call, number):
+        overflow = len(self.patches(self.pull(number))) > self.max_files
+        return self._request(call, number) | {"changes": list(self._diffs_of(number)), "overflow": overflow}
+
+    @route("GET", ROOT + "/repository/files/([^/]+)/raw")
+    def _raw(self, call, path):
+        return self.blob(call.query["ref"], path)
+
+    @route("GET", ROOT + r"/issues/(\d+)")
+    def _issue(self, call, number):
+        if not (issue := self.issues.get(int(number))):
+            raise Refusal(404, "404 Not found")
+        times = {"created_at": issue.at, "updated_at": issue.at}
+        return {"title": issue.title, "description": issue.description, "labels": list(issue.labels), **times}
+
+    @route("GET", MR + "/notes")
+    def _notes(self, call, number):
+        pull = self.pull(number)
+        pushed = {"id": 1, "system": True, "body": "added 1 commit", "author": {"username": "bot"}}
+        notes = [pushed | {"updated_at": pull.updated}, *map(_note, pull.comments)]
+        return self._page(call, notes if call.query.get("sort") == "asc" else notes[::-1])
+
+    def _body(self, call):
+        body = call.body["body"]
+        if len(body) > 1_000_000:
+            raise Refusal(400, "Note is too long (maximum is 1000000 characters)")
+        self.quick_actions += re.findall(r"^/\w+", body.replace("\r", ""), re.MULTILINE)
+        return body.rstrip()
+
+    @route("POST", MR + "/notes")
+    def _add_note(self, call, number):
+        return 201, _note(self.comment(self.pull(number).number, self._body(call), call.user))
+
+    def _own_note(self, call, number, note_id):
+        note = next((note for note in self.pull(number).comments if note.id == int(note_id)), None)
+        if note is None or note.by != call.user:
+            raise Refusal(403 if note else 404, "403 Forbidden" if note else "404 Not found")
+        return note
+
+    @route("PUT", MR + r"/notes/(\d+)")
+    def _edit_note(self, call, number, note_id):
+        return _note(self.edit(int(number), self._own_note(call, number, note_id).id, self._body(call)))
+
+    @route("DELETE", MR + r"/notes/(\d+)")
+    def _delete_note(self, call, number, note_id):
+        self.pull(number).comments.remove(self._own_note(call, number, note_id))
+        return 204, None
+
+    @route("POST", MR + "/discussions")
+    def _add_discussion(self, call, number):
+        pull, position = self.pull(number), call.body["position"]
+        old, new, path = position.get("old_line"), position.get("new_line"), position["new_path"]
+        if not self._refs(pull).items() <= position.items() or (old, new) not in self.lines(pull, path):
+            raise Refusal(400, '400 Bad request - Note {:line_code=>["must be a valid line code"]}')
+        return 201, {"notes": [_note(self.comment(pull.number, self._body(call), call.user, (path, new or -old)))]}
+
+    @route("GET", MR + "/resource_label_events")
+    def _label_events(self, call, number):
+        events = [
+            {"id": e.id, "action": e.kind, "label": {"name": e.label}, "user": {"username": e.by}, "created_at": e.at}
+            for e in self.pull(number).events
+            if e.label
+        ]
+        return self._page(call, events)
+
+    @route("GET", MR + "/versions")
+    def _versions(self, call, number):
+        pull = self.pull(number)
+        versions = [*pull.pushes, *((pull.head, event.at) for event in pull.events if event.kind == "retarget")]
+        return self._page(call, [{"head_commit_sha": sha, "created_at": at} for sha, at in versions[::-1]])
+
+    @route("GET", ROOT + "/repository/commits/([0-9a-f]+)/statuses")
+    def _statuses(self, call, sha):
+        statuses = self.statuses(sha)
+        shown = statuses if call.query.get("all") == "true" else {status.name: status for status in statuses}.values()
+        return self._page(call, [status.json for status in shown])
+
+    @route("POST", ROOT + "/statuses/([0-9a-f]+)")
+    def _add_status(self, call, sha):
+        name, state, text, url = (call.body.get(key, "") for key in ("name", "state", "description", "target_url"))
+        if state not in _STATES or max(len(text), len(url)) > 255:
+            raise Refusal(400, "state, description or target_url does not have a valid value")
+        last = [status.json["status"] for status in self.statuses(sha) if status.name == name][-1:]
+        if _STATES[state] == "pending" and last in ([state], ["running"]):
+            raise Refusal(400, f"Cannot transition status from :{last[0]}")
+        shown = {"name": name, "status": state, "description": text, "target_url": url}
+        shown |= {"author": {"username": call.user}, "pipeline_id": call.body.get("pipeline_id")}
+        self.posted_statuses.append(
+            SimpleNamespace(sha=sha, name=name, state=_STATES[state], description=text, json=shown)
+        )
+        return 201, shown
+
+
+def _note(note):
+    fields = {"id": note.id, "body": note.body, "author": {"username": note.by}, "updated_at": note.at}
+    return fields | {"system": False, "type": "DiffNote" if note.place else None}
