@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from arbitration.change import Change, Content
+from arbitration.change import SYMLINK_MODE, Change, Content
 from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, Finding, Unexamined, worst_first
 from arbitration.matrix import Facts, signals_for
-from arbitration.paths import PathKind, classify
+from arbitration.paths import PathKind, classify, is_production
 from arbitration.policy import POLICY_PATHS, Policy
 from arbitration.risk.assessment import RISK_AGENT, RiskAssessment, assessment_in
 from arbitration.text import code
@@ -16,7 +16,7 @@ _UNREAD_CONTENT = {
     Content.BINARY: "Binary file.",
     Content.SUBMODULE: "Submodule: the commits inside it were not read.",
     Content.TOO_LARGE: "Too large to compare.",
-    Content.MISSING: "Its content is not in the diff or the clone.",
+    Content.MISSING: "Its content was not at hand. In a partial clone, running `git diff` first fetches it.",
     Content.CUT_OFF: "The patch stops partway through this file, so later files may be missing too.",
 }
 
@@ -53,7 +53,9 @@ def decide(
     verdict = worst(signal.verdict for signal in signals)
     gaps = sorted(set(_all_gaps(facts)), key=lambda gap: (not gap.needed, gap))
     agents = tuple(result for result in ordered if result.agent != RISK_AGENT)
-    return Decision(verdict, _rationale(change, signals), signals, change, agents, tuple(gaps), assessment_in(ordered))
+    return Decision(
+        verdict, _rationale(change, signals, policy), signals, change, agents, tuple(gaps), assessment_in(ordered)
+    )
 
 
 def _roster_order(result: AgentResult) -> tuple[int, str]:
@@ -67,6 +69,9 @@ def _unread(change: Change) -> Iterator[Unexamined]:
             ignorable = classify(file.path) in (PathKind.LOCKFILE, PathKind.GENERATED, PathKind.DOCS)
             lost = file.content in (Content.TOO_LARGE, Content.MISSING) and not ignorable
             yield Unexamined(file.path, reason, needed=lost or file.content is Content.CUT_OFF)
+        elif file.content is Content.SYMLINK and file.old_mode not in (None, SYMLINK_MODE) and file.new_mode:
+            reason = "It became a link, and links are not followed."
+            yield Unexamined(file.path, reason, needed=is_production(file.path))
 
 
 def _all_gaps(facts: Facts) -> Iterator[Unexamined]:
@@ -79,10 +84,12 @@ def _all_gaps(facts: Facts) -> Iterator[Unexamined]:
             yield Unexamined(WHOLE_CHANGE, f"No result from {code(result.agent)}. {result.summary}", needed=True)
 
 
-def _rationale(change: Change, signals: tuple[Signal, ...]) -> str:
+def _rationale(change: Change, signals: tuple[Signal, ...], policy: Policy) -> str:
     reasons = "; ".join(signal.detail for signal in signals if signal.verdict is not Verdict.PROCEED)
     if reasons:
         return f"{reasons[0].upper()}{reasons[1:]}."
     if signals:
         return f"Policy lets this pass: {'; '.join(signal.detail for signal in signals)}."
+    if change.files and not policy.rollout_risk.enabled:
+        return "Nothing found, but the rollout checks are switched off."
     return "Nothing found that needs extra care." if change.files else "There are no changes to analyse."

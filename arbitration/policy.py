@@ -78,6 +78,7 @@ class RuleOverride(Section):
 
 class RolloutRiskPolicy(AgentPolicy):
     medium_files: int = Field(default=3, ge=1)
+    service_name: str | None = None
     rules: tuple[RuleOverride, ...] = ()
 
     def override_for(self, rule: str, path: str) -> RuleOverride | None:

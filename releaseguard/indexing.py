@@ -5,11 +5,13 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from agents.evidence import Evidence
+from agents.evidence import Evidence, history
+from agents.risk_assessment.agent import RiskAssessmentAgent
 from agents.selective_test.static.go import GO
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from agents.selective_test.warm import warm
+from releaseguard.changes.tree_diff import diff_trees
 
 Step = Callable[[Evidence, Callable[[int, int], None]], object]
 """Given the evidence for HEAD, and a function to tell how much is done, of how much."""
@@ -19,6 +21,8 @@ STEPS: tuple[tuple[str, Step], ...] = (
     ("JavaScript and TypeScript imports", JAVASCRIPT.index),
     ("Go imports", GO.index),
     ("Python outlines for the test map", warm),
+    ("History", history.warm),
+    ("Recent changes", RiskAssessmentAgent(diff_trees).warm),
 )
 _LINES_PER_STEP = 10
 

@@ -24,6 +24,7 @@ POLICY_VARIABLES = {
     "AGENT_TIMEOUT_SEC": ("timeouts", "agent_sec"),
     "SELECTIVE_TEST_MIN_CONFIDENCE": ("selective_test", "min_confidence"),
     "OWNERSHIP_LOOKBACK_DAYS": ("ownership", "lookback_days"),
+    "RG_SERVICE_NAME": ("rollout_risk", "service_name"),
     "RG_AI_MODEL": ("ai_reviewer", "model"),
     "REVIEW_RISK_ASSESSMENT_ENABLED": ("risk_assessment", "enabled"),
     "REVIEW_RISK_VERDICT_THRESHOLD": ("risk_assessment", "score_threshold"),
@@ -107,7 +108,7 @@ def policy_from_target(change: Change) -> LoadedPolicy:
         return LoadedPolicy()
     text = target.text(path)
     if text is None:
-        return LoadedPolicy(problem="On the target branch it is not a readable text file.")
+        return LoadedPolicy(problem="On the target branch it is not a text file, or this clone has not fetched it.")
     try:
         return LoadedPolicy(parse_policy(text, RULES))
     except ParseError as error:

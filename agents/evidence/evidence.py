@@ -17,29 +17,29 @@ class Evidence:
     def __init__(self, change: Change, policy: Policy, index_folder: Path | None = None) -> None:
         self.policy = policy
         self._index_folder = index_folder
-        self._revisions = change.revisions
+        self.revisions = change.revisions
 
     @property
     def patch_only(self) -> bool:
-        return self._revisions is None
+        return self.revisions is None
 
     @cached_property
     def base(self) -> Tree:
         """The merge base."""
-        return Tree(self.repository, self._revisions.base if self._revisions else None)
+        return Tree(self.repository, self.revisions.base if self.revisions else None)
 
     @cached_property
     def head(self) -> Tree:
-        return Tree(self.repository, self._revisions.head_tree if self._revisions else None)
+        return Tree(self.repository, self.revisions.head_tree if self.revisions else None)
 
     @cached_property
     def target(self) -> Tree:
         """The tip of the target branch: the only place to read anything that judges the change."""
-        return Tree(self.repository, self._revisions.target if self._revisions else None)
+        return Tree(self.repository, self.revisions.target if self.revisions else None)
 
     @cached_property
     def index(self) -> Index:
-        return Index(self._index_folder or default_folder(self._revisions.git_dir) if self._revisions else None)
+        return Index(self._index_folder or default_folder(self.revisions.git_dir) if self.revisions else None)
 
     def old_text(self, file: FileChange) -> str | None:
         """The whole file before the change: empty if it is new, None if that cannot be known."""
@@ -63,4 +63,4 @@ class Evidence:
 
     @cached_property
     def repository(self) -> pygit2.Repository | None:
-        return open_repository(self._revisions.git_dir, self._revisions.snapshot_dir) if self._revisions else None
+        return open_repository(self.revisions.git_dir, self.revisions.snapshot_dir) if self.revisions else None

@@ -56,7 +56,7 @@ class RolloutRiskAgent:
 
         findings.sort(key=worst_first)
         risky_paths = files_of(findings)
-        affected = affected_services(scan, risky_paths, None) if risky_paths else []
+        affected = affected_services(scan, risky_paths, policy.service_name) if risky_paths else []
         unexamined = tuple(sorted(set(scan.unexamined)))
         metadata = Rollout(
             riskLevel=rollout_level(findings, policy.medium_files),

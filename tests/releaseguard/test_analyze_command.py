@@ -156,3 +156,11 @@ def test_demo_shows_all_three_verdicts_and_leaves_nothing_behind(tmp_path):
 def test_the_bare_command_shows_help():
     done = analyzer()
     assert done.returncode == 0 and "analyze" in done.stdout
+
+
+def test_a_config_that_becomes_a_link_is_not_passed_as_clean(repo):
+    repo.propose(SECRET[0], {"docs/x.txt": "password: new-value\n", "config/secrets.yaml": None})
+    (repo.path / "config/secrets.yaml").symlink_to("../docs/x.txt")
+    result = report(cwd=repo.path)
+    assert result["decision"] != "PROCEED"
+    assert "config/secrets.yaml" in [gap["path"] for gap in result["unexamined"] if gap["needed"]]

@@ -69,9 +69,9 @@ class History:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        if evidence._revisions is None:
+        if evidence.revisions is None:
             raise HistoryUnavailable("A patch has no history.")
-        return cls(evidence._revisions, evidence.index, evidence.repository)
+        return cls(evidence.revisions, evidence.index, evidence.repository)
 
     def before(self, landing: Landing) -> "History":
         """The history of an earlier change, as it stood then."""

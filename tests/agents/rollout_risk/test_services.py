@@ -3,6 +3,7 @@ import pytest
 from agents.rollout_risk.agent import RolloutRiskAgent
 from agents.rollout_risk.services.plantuml import read_diagram
 from tests.support.analysis import on_repo
+from tests.support.command import agent_of, report
 
 CHECKOUT = """@startuml
 actor User
@@ -55,3 +56,9 @@ def test_broken_aliases_are_disclosed_and_fail_nothing(repo):
     result = on_repo(RolloutRiskAgent(), repo)
     assert (result.status, [gap.path for gap in result.unexamined]) == ("ok", ["docs/diagram_aliases.yaml"])
     assert result.metadata["affected_services"] == ["Order Service", "Web Shop", "Mobile"]
+
+
+def test_a_single_service_repository_names_itself(repo):
+    repo.propose(BEFORE, {"config.yaml": "debug: true\n"})
+    rollout = agent_of(report(cwd=repo.path, env={"RG_SERVICE_NAME": "order-svc"}), "rollout_risk")
+    assert rollout["metadata"]["affected_services"] == ["acme/storefront", "Mobile"]
