@@ -1,6 +1,8 @@
 import os
 from array import array
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
+from threading import Thread
 
 import pytest
 
@@ -80,3 +82,14 @@ def test_a_damaged_model_is_named(tmp_path):
         (tmp_path / name).write_text("damaged")
     with pytest.raises(ModelUnavailable, match="does not load"):
         load_model(tmp_path)
+
+
+@pytest.mark.skipif(not find_spec("huggingface_hub"), reason="needs the `embeddings` extra")
+def test_a_failed_download_is_a_service_failure(payments):
+    # With no method of its own, this hub refuses every request.
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as hub:
+        Thread(target=hub.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{hub.server_port}"
+        done = analyzer("backfill", "--download-model", cwd=payments.path, env={"HF_ENDPOINT": address})
+        hub.shutdown()
+    assert done.returncode == 3 and "EMBEDDING_MODEL" in done.stderr
