@@ -18,3 +18,13 @@ def write_text(path: Path, text: str, setting: str) -> None:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Set {setting} to a writable file.") from None
+
+
+def require_writable(folder: Path, setting: str) -> None:
+    from tempfile import TemporaryFile
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Set {setting} to a writable folder.") from None

@@ -1,17 +1,23 @@
 """Filling the index ahead of time. Each step does only what an earlier run left undone."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from agents.evidence import Evidence, history
+from agents.evidence.index import default_folder
 from agents.risk_assessment.agent import RiskAssessmentAgent
 from agents.selective_test.static.go import GO
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from agents.selective_test.warm import warm
+from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.changes.tree_diff import diff_trees
+from releaseguard.errors import InputError
+from releaseguard.files import require_writable
+from releaseguard.settings import Environment
 
 Step = Callable[[Evidence, Callable[[int, int], None]], object]
 """Given the evidence for HEAD, and a function to tell how much is done, of how much."""
@@ -27,12 +33,22 @@ STEPS: tuple[tuple[str, Step], ...] = (
 _LINES_PER_STEP = 10
 
 
+def folder_to_fill(repo: Path, environment: Environment) -> Path:
+    """The index's folder, checked now: other commands carry on without one, but here that would do nothing."""
+    repository = find_repository(repo)
+    if repository.head_is_unborn:
+        raise InputError(f"{place_of(repository)} has no commit to index. Commit something first.")
+    folder = environment.index_folder or default_folder(repository.path)
+    require_writable(folder, "RG_INDEX")
+    return folder
+
+
 def update_index(evidence: Evidence, log: Console) -> None:
     for title, step in STEPS:
-        _run(title, step, evidence, log)
+        run_step(title, step, evidence, log)
 
 
-def _run(title: str, step: Step, evidence: Evidence, log: Console) -> None:
+def run_step(title: str, step: Step, evidence: Evidence, log: Console) -> None:
     """A terminal gets a bar. A CI log gets a line for each tenth of the work."""
     columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn())
     with Progress(*columns, console=log, transient=True, disable=not log.is_terminal) as bar:

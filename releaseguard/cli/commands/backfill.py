@@ -9,6 +9,7 @@ import click
 
 from arbitration.text import code, count, printable
 from releaseguard.errors import InputError
+from releaseguard.files import require_writable
 
 if TYPE_CHECKING:
     from agents.ai_reviewer.retrieval.embeddings import Embedder
@@ -37,20 +38,14 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
     from agents.ai_reviewer.retrieval.fixes import LOOKBACK_DAYS
     from agents.ai_reviewer.retrieval.options import RetrievalOptions
     from agents.evidence import Evidence
-    from agents.evidence.index import default_folder
     from releaseguard.changes.git import git_change
-    from releaseguard.changes.revisions import find_repository, place_of
-    from releaseguard.indexing import _run as run_step
+    from releaseguard.indexing import folder_to_fill, run_step
     from releaseguard.render.terminal import make_console
     from releaseguard.settings import Environment, policy_from_target
 
     kinds, days = _kinds(sources), LOOKBACK_DAYS if since is None else _days(since)
     environment, log = Environment.read(os.environ), make_console(stderr=True)
-    repository = find_repository(repo or Path())
-    if repository.head_is_unborn:
-        raise InputError(f"{place_of(repository)} has no commit to index. Commit something first.")
-    folder = environment.index_folder or default_folder(repository.path)
-    _require_writable(folder, "RG_INDEX")
+    folder = folder_to_fill(repo or Path(), environment)
     downloaded = _download() if download_model else None
     try:
         options = RetrievalOptions.read(os.environ)
@@ -91,22 +86,12 @@ def _days(since: str) -> int:
     return int(age[1]) * _DAYS[age[2]]
 
 
-def _require_writable(folder: Path, variable: str) -> None:
-    from tempfile import TemporaryFile
-
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Set {variable} to a writable folder.") from None
-
-
 def _download() -> Path:
     from agents.ai_reviewer.retrieval.embeddings import ModelUnavailable, download_model
     from agents.ai_reviewer.retrieval.options import download_folder
 
     folder = download_folder(os.environ)
-    _require_writable(folder, "EMBEDDING_MODEL")
+    require_writable(folder, "EMBEDDING_MODEL")
     try:
         download_model(folder)
     except ModelUnavailable as reason:

@@ -19,27 +19,16 @@ def index(repo: Path | None) -> None:
 
     This is never required: every command fills in what it needs. The index is one folder, RG_INDEX, which CI can cache.
     """
-    from tempfile import TemporaryFile
 
     from agents.evidence import Evidence
-    from agents.evidence.index import default_folder
     from arbitration.text import printable
     from releaseguard.changes.git import git_change
-    from releaseguard.changes.revisions import find_repository, place_of
-    from releaseguard.indexing import update_index
+    from releaseguard.indexing import folder_to_fill, update_index
     from releaseguard.render.terminal import make_console
     from releaseguard.settings import Environment, policy_from_target
 
     environment = Environment.read(os.environ)
-    repository = find_repository(repo or Path())
-    if repository.head_is_unborn:
-        raise InputError(f"{place_of(repository)} has no commit to index. Commit something first.")
-    folder = environment.index_folder or default_folder(repository.path)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Set RG_INDEX to a writable folder.") from None
+    folder = folder_to_fill(repo or Path(), environment)
     with git_change(repo or Path(), "HEAD", "HEAD") as change:
         policy = environment.applied_to(policy_from_target(change).policy)
         evidence = Evidence(change, policy, folder)
