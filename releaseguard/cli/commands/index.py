@@ -32,8 +32,8 @@ def index(repo: Path | None) -> None:
     with git_change(repo or Path(), "HEAD", "HEAD") as change:
         policy = environment.applied_to(policy_from_target(change).policy)
         evidence = Evidence(change, policy, folder)
-        if environment.coverage_artifact:
-            _store_coverage(evidence, environment.coverage_artifact, str(repository.head.target))
+        if environment.coverage_artifact and change.revisions and change.revisions.head:
+            _store_coverage(evidence, environment.coverage_artifact, change.revisions.head)
         update_index(evidence, make_console(stderr=True))
     click.echo(f"The index in {printable(str(folder))} is up to date.")
 
