@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+import pygit2
+from pygit2.enums import Option
+
 from agents.evidence.trees import open_repository
 from arbitration.decision import Decision
 from releaseguard.backtest.commits import PastCommit
@@ -64,6 +67,8 @@ def judge(
                     run.cancel()
                 await asyncio.wait(runs)
 
+    # Hashing each object again costs more than reading it. `git diff` does not, and zlib's checksum still holds.
+    pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     lanes = _lanes(commits)
     asyncio.run(run_lanes())
     return skipped

@@ -56,7 +56,7 @@ def _read(repository: pygit2.Repository, file: pygit2.DiffFile) -> bytes | Conte
     try:
         if repository.odb.read_header(file.id)[1] > MAX_FILE_BYTES:
             return Content.TOO_LARGE
-        data = repository[file.id].read_raw()
+        _, data = repository.odb.read(file.id)
     except (KeyError, pygit2.GitError):
         return Content.MISSING
     return Content.BINARY if is_binary(data) else decode(data).encode()
