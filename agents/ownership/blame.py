@@ -8,6 +8,7 @@ from agents.evidence import Evidence
 from agents.evidence.history import Commit, History, HistoryUnavailable, run_git
 from arbitration.change import FileChange, Revisions
 from arbitration.findings import WHOLE_CHANGE, Unexamined
+from arbitration.text import count
 
 MAX_FILES = 10
 MAX_COMMITS_PER_FILE = 50
@@ -58,7 +59,8 @@ def lines_by_commit(
             if sha != stop:  # It stands for everything older.
                 counts[sha] += len(lines.intersection(range(int(start), int(start) + int(length))))
     if len(taken) < len(wanted):
-        bound = f"Recent authors of lines come from {len(taken)} of {len(wanted)} files."
+        left_out = count(len(wanted) - len(taken), "file")
+        bound = f"Blame, which helps to name people, left out {left_out}: it covers {MAX_FILES}, of up to 1 MB each."
         notes.append(Unexamined(WHOLE_CHANGE, bound, needed=False))
     return counts
 

@@ -16,6 +16,8 @@ from releaseguard.files import read_bytes
 # Whatever follows the id is ignored, so `git log --oneline` and a spreadsheet's first column will do.
 _LISTED = re.compile(r"""["']?([0-9a-fA-F]{4,64})(?:["',;\s]|$)""")
 _NOT_AN_ENTRY = re.compile(r"""#|[,;\s]*$|["']?(sha|commit)["']?\s*([,;\t]|$)""", re.IGNORECASE)
+# GitHub and GitLab put the request's title under a subject that says little.
+_MERGE_OF_REQUEST = re.compile(r"Merge (?:pull request (?P<number>#\d+) from|branch '\S+' into) \S+\n\n(?P<title>.+)")
 
 
 class PastCommit(NamedTuple):
@@ -58,4 +60,7 @@ def listed_commits(repository: pygit2.Repository, path: Path) -> list[PastCommit
 
 
 def _past(commit: pygit2.Commit) -> PastCommit:
-    return PastCommit(str(commit.id), commit.commit_time, subject_of(message_of(commit)))
+    message = message_of(commit)
+    if merge := _MERGE_OF_REQUEST.match(message):
+        message = f"{merge['title']} ({merge['number']})" if merge["number"] else merge["title"]
+    return PastCommit(str(commit.id), commit.commit_time, subject_of(message))

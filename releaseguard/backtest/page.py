@@ -10,7 +10,7 @@ from releaseguard.backtest.charts import catch_curves, verdict_bars
 from releaseguard.backtest.result import Backtest
 from releaseguard.render.spans import spans
 
-_RISKIEST = 15
+_RISKIEST = 10
 _FIRST_SHOWN = ("percentile_threshold", 90)
 
 

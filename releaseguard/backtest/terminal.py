@@ -66,7 +66,7 @@ def print_backtest(console: Console, result: Backtest) -> None:
         console.print("Lines added flags as many changes, the largest. Brackets hold 95% intervals.", style="dim")
     if riskiest := result.riskiest(_ROWS):
         console.print()
-        console.print("Riskiest changes", style="bold")
+        console.print("Riskiest changes, with the estimated chance of a regression", style="bold")
     for change in riskiest:
         outcome = result.labels.named.get(change.sha)
         later = f" (later {'reverted' if outcome.reverted else 'blamed'})" if outcome else ""
@@ -88,7 +88,8 @@ def _rules(result: Backtest) -> Table:
 def _thresholds(result: Backtest) -> Table:
     table = _table("Threshold", "Flags", *(("Catches", "Lines added") if result.enough_labels else ()))
     for threshold in result.thresholds:
-        catches = [_catch(catch) for catch in (threshold.catch, threshold.catch_by_lines_added) if catch]
+        pair = (threshold.catch, threshold.catch_by_lines_added)
+        catches = [_catch(catch) for catch in pair if catch and threshold.flagged]
         table.add_row(wording.title(threshold), percent(threshold.flagged / len(result.changes)), *catches)
     return table
 

@@ -46,11 +46,11 @@ def policy_lines(threshold: Threshold) -> str:
 
 def hindsight(result: Backtest) -> str:
     named = sum(result.named)
-    found = f"Later commits blamed or reverted {named:,} of these changes"
     if result.enough_labels:
-        return f"{found}. A change that nobody named may still have caused a bug."
-    advice = "" if result.labels.gap else " Try more changes with `--last`."
-    return f"Too few labels to say what a threshold catches. {found}, and it takes {MIN_LABELS}.{advice}"
+        return f"Later commits blamed or reverted {named:,} of these changes. The others may have caused bugs too."
+    advice = "" if result.labels.gap else " A longer run (`--last`) may find enough."
+    known = f"{count(named, 'change')} known to be later blamed or reverted, of the {MIN_LABELS} needed"
+    return f"Too few labels to say what a threshold catches: {known}.{advice}"
 
 
 def gaps(result: Backtest) -> list[str]:

@@ -152,7 +152,7 @@ def test_a_merge_stands_for_its_request_and_few_labels_are_said_to_be_few(repo, 
     repo.git("checkout", "-q", "-b", "unmerged")
     unmerged = repo.commit({"d.py": "1\n"})
     repo.git("checkout", "-q", "main")
-    repo.git("merge", "-q", "--no-ff", "feature")
+    repo.git("merge", "-q", "--no-ff", "feature", "-m", "Merge pull request #7 from a/feature\n\nAdd b and c")
     merge, fix = repo.sha(), repo.commit({"b.py": "1\n"}, f"\x1b[2J {MARKUP}\n\nFixes: {inner}")
 
     result = backtest(repo)
@@ -169,6 +169,7 @@ def test_a_merge_stands_for_its_request_and_few_labels_are_said_to_be_few(repo, 
 
     done = analyzer("backtest", "--html", tmp_path / "page.html", cwd=repo.path)
     assert "PROCEED 3 (100%)" in done.stdout and MARKUP in done.stdout and "\x1b" not in done.stdout
+    assert "Add b and c (#7) (later blamed)" in done.stdout
     assert "Too few labels" in done.stdout and "Too few labels" in Page(tmp_path / "page.html").text
 
 
