@@ -23,7 +23,7 @@ _MAX_LANES = 4
 _MIN_LANE_LENGTH = 100
 """Each lane begins by reading the history before its first change, which a short one does not repay."""
 _REOPEN_EVERY = 25
-"""libgit2 keeps the trees and pack windows that it has read for as long as a repository is open."""
+"""libgit2 keeps the trees that it has read until the repository is freed, and a freed one cannot be used again."""
 
 
 def rules_and_risk_only(environment: Environment) -> Environment:
@@ -46,8 +46,10 @@ def judge(
     skipped: dict[str, str] = {}
 
     async def run_lane(pipeline: Pipeline, lane: Sequence[PastCommit]) -> None:
-        for position, commit in enumerate(lane):
+        repository = open_repository(git_dir)
+        for position, commit in enumerate(lane, 1):
             if position % _REOPEN_EVERY == 0:
+                repository.free()
                 repository = open_repository(git_dir)
             try:
                 change = commit_change(repository, commit.sha)
