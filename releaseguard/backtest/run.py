@@ -58,22 +58,22 @@ def judge(
                 continue
             on_decision(commit, await pipeline.analyze(change, policy or policy_from_target(change)))
 
-    async def run_lanes() -> None:
-        with ExitStack() as stack:
-            keyless = replace(environment, api_key=None)
-            runs = [asyncio.create_task(run_lane(stack.enter_context(Pipeline(keyless)), lane)) for lane in lanes]
-            try:
-                await asyncio.gather(*runs)
-            finally:
-                for run in runs:
-                    run.cancel()
-                await asyncio.wait(runs)
+    async def run_lanes(pipelines: Sequence[Pipeline]) -> None:
+        asyncio.get_running_loop().set_exception_handler(_quiet_on_exit)
+        await asyncio.gather(*map(run_lane, pipelines, lanes))
 
     # Hashing each object again costs more than reading it. `git diff` does not, and zlib's checksum still holds.
     pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     lanes = _lanes(commits)
-    asyncio.run(run_lanes())
+    with ExitStack() as stack:
+        asyncio.run(run_lanes([stack.enter_context(Pipeline(replace(environment, api_key=None))) for _ in lanes]))
     return skipped
+
+
+def _quiet_on_exit(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+    """A signal ends us by raising inside some lane, which asyncio would log as an error that nobody handled."""
+    if not isinstance(context.get("exception"), SystemExit | KeyboardInterrupt):
+        loop.default_exception_handler(context)
 
 
 def _lanes(commits: Sequence[PastCommit]) -> list[Sequence[PastCommit]]:

@@ -19,6 +19,7 @@ class Runner:
         self._index_folder = index_folder
         self._start_method = start_method
         self._idle: list[tuple[str, Worker]] = []
+        self._busy: set[Worker] = set()
 
     async def run(
         self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float
@@ -30,6 +31,7 @@ class Runner:
         started = time.monotonic()
         # Every worker starts before any is spoken to: forking is safe only until the first thread exists.
         workers = [self._take_worker(agent.name) for agent in agents]
+        self._busy.update(worker for worker in workers if isinstance(worker, Worker))
         jobs = [Job(agent, change, policy, timeout_sec, self._index_folder) for agent in agents]
         return await asyncio.gather(
             *(self._run(worker, job, started) for worker, job in zip(workers, jobs, strict=True))
@@ -38,6 +40,9 @@ class Runner:
     def close(self) -> None:
         while self._idle:
             self._idle.pop()[1].kill()
+        # A run that is cancelled before its jobs begin never gives its workers back.
+        while self._busy:
+            self._busy.pop().kill()
 
     def _take_worker(self, name: str) -> Worker | OSError:
         # The worker that last ran this agent has its parsers loaded and its history in memory.
@@ -68,6 +73,7 @@ class Runner:
         except WorkerLost as loss:
             result = AgentResult(name, AgentStatus.FAILED, str(loss))
         finally:
+            self._busy.discard(worker)
             if reusable:
                 self._idle.append((name, worker))
             else:

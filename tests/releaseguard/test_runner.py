@@ -1,5 +1,6 @@
 import asyncio
 import json
+import multiprocessing
 import signal
 import subprocess
 import sys
@@ -109,3 +110,15 @@ async def test_agents_run_at_the_same_time_and_workers_are_reused_or_replaced(tm
     assert [result.status for result in first + third] == ["ok"] * 8
     assert {result.summary for result in second[:3]} < {result.summary for result in first}
     await asyncio.to_thread(assert_all_ended, tmp_path)
+
+
+async def test_a_run_cancelled_before_its_jobs_begin_leaves_no_worker(tmp_path):
+    runner, before = Runner("spawn"), set(multiprocessing.active_children())
+    run = asyncio.create_task(runner.run([Scripted("healthy", tmp_path)], Change(()), Policy(), AMPLE))
+    await asyncio.sleep(0)
+    workers = set(multiprocessing.active_children()) - before
+    run.cancel()
+    await asyncio.wait([run])
+    runner.close()
+    assert workers
+    wait_until(lambda: not any(worker.is_alive() for worker in workers))
