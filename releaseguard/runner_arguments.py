@@ -36,7 +36,11 @@ _PYTEST_SECTIONS = (
 def arguments_for(runner: str, plan: SelectedTests, root: Path, folder: Path) -> list[str]:
     """For a runner started in `folder`, which leaves out tests that are elsewhere in the repository at `root`."""
     # A coverage file may name tests in a way that no runner can be given.
-    unplaced = any("::" not in test and "." not in test for test in plan["required"])
+    unplaced = [test for test in plan["required"] if "::" not in test and "." not in test]
+    if runner == "go" and unplaced and unplaced == plan["required"] and not plan["run_all"]:
+        named = go_arguments(f".::{test}" for test in unplaced)
+        if len(named) == 2 and all(test.startswith("Test") for test in unplaced):
+            return [named[0], "./..."]
     if plan["run_all"] or unplaced:
         return _EVERYTHING.get(runner) or _test_paths(folder)
     prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"

@@ -30,6 +30,8 @@ def climb(change: Change, evidence: Evidence, artifact: Path | None) -> Climb:
     base = change.revisions.base if change.revisions else None
     why_not = "No test map is recorded (see `analyzer record`)"
     unusable: list[str] = []
+    if artifact and not artifact.exists():  # As after a miss in a CI cache.
+        why_not, artifact = f"There is no coverage file {code(artifact.name)}", None
     if base and (artifact or stored_maps(evidence.index.folder)):
         from agents.selective_test.maps.choose import candidates
 

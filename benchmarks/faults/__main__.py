@@ -82,7 +82,8 @@ def main() -> None:
         if not options.no_testmon:
             costs["testmon"] = project.run(*project.pytest("--testmon-noselect"), env={"TESTMON_DATAFILE": str(data)})
             selectors["testmon"] = lambda _: _testmon(project, data)
-        print("Recording, s CPU:", ", ".join(f"{name} {run.cpu_sec:.1f}" for name, run in costs.items()), flush=True)
+        for name, run in costs.items():
+            print(f"Recording, {name}: {run.cpu_sec:.1f} s CPU ({run.output.splitlines()[-1]})", flush=True)
 
         project.check_out(labels["commit"])
         project.run(_ANALYZER, "index", env=ours)

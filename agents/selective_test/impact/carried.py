@@ -135,7 +135,15 @@ class Carried:
         repository, base = self._evidence.repository, self.blobs["base"]
         assert repository is not None
         paths = sorted(path for path in self.map.paths | self.drifted if path.endswith(".py") and path in base)
-        return {path: repository[base[path]].read_raw() for path in paths}
+        waiting = {path: repository[base[path]].read_raw() for path in paths}
+        # A file that was never loaded can run only if one that can run now names it.
+        found = [path for path in paths if path in self.map.paths or name_of(path) == "conftest.py"]
+        sources: dict[str, bytes] = {}
+        while found:
+            sources |= {path: waiting.pop(path) for path in found}
+            naming = b" ".join(sources[path] for path in found if path in self.drifted)
+            found = [path for path in waiting if module_name(path).encode(errors="replace") in naming]
+        return sources
 
     def _search(self, word: str) -> list[str]:
         needle = word.encode(errors="replace")

@@ -23,6 +23,7 @@ def newly_called(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
 def _callers(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
     carried, unit = edges.carried, callee.unit
     is_new = carried.recorded(callee) is None
+    direct = not unit["owner"] or (unit["name"].startswith("_") and not is_dunder(unit["name"]))
     named = callee
     if unit["owner"] and (is_dunder(unit["name"]) or (is_new and not edges.uses_of(callee))):
         named = Site(callee.path, {**unit, "name": unit["owner"].partition(".")[0], "owner": ""})
@@ -35,7 +36,7 @@ def _callers(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
         if use.step is None:
             if fresh and use.unit["kind"] != "import":
                 yield edges.unit(use)
-        elif fresh or is_new or (depth == 0 and carried.has_drifted(use)):
+        elif fresh or is_new or (depth == 0 and direct and carried.has_drifted(use)):
             yield edges.ran(use, carried.ran(use), dynamic=True)
         elif not (ran := carried.ran(use)) or ran & carried.entered(callee):
             yield from newly_called(edges, use, depth + 1)

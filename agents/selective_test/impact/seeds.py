@@ -103,6 +103,8 @@ class ModuleSeeds:
             yield edges.ran(Site(path, old), self._carried.entered(Site(path, old)))
             yield from edges.bound("base", path, old)
             yield from edges.stored_beneath(Site(path, old))
+        if old and not new and not old["owner"]:
+            yield from self._broken_imports(old["name"])
         if new and (old or path in self._carried.blobs["base"]):
             yield from edges.bound("head", path, new)
         elif new:  # Only changed code can name what a new file defines, but a fixture is found by its name alone.
@@ -115,6 +117,16 @@ class ModuleSeeds:
         for unit in filter(None, (old, new)):
             if unit["kind"] == "effect" or (unit["kind"] == "import" and self._is_for_effect(unit, unit is old)):
                 yield edges.anywhere(path, f"{code(label_of(path, unit))} runs on import, and could affect any test.")
+
+    def _broken_imports(self, name: str) -> Iterator[Node]:
+        """A file that still imports a name which is gone fails as a whole."""
+        if any(name in unit["binds"] or unit["name"] in ("*", "__getattr__") for unit in self._new["units"]):
+            return
+        wanted = {f".{name}", f".{module_name(self._path)}"}
+        for path in sorted({site.path for site in self._carried.sites(f".{name}") if site.unit["kind"] == "import"}):
+            units = self._carried.outline("head", path)["units"]
+            if any(unit["kind"] == "import" and wanted.issubset(unit["uses"]) for unit in units):
+                yield self._edges.anywhere(path, f"{code(path)} imports {code(name)}, which the change removes.")
 
     def _registered(self, unit: Unit) -> Iterator[Node]:
         """A new decorator, base class or call stores where it was seen to store before, or where its code says."""

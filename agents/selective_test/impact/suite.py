@@ -63,7 +63,9 @@ class Suite:
         before, after = (self._carried.outline(side, path) for side in ("recorded", "head"))
         defined = {_id(path, qualified(unit)) for unit in after["units"] if unit["kind"] in ("function", "class")}
         self.tests.update(test for test in self._files[path] if test in defined or test == path)
-        if not (before["parsed"] and after["parsed"]) or any(unit["name"] == "__test__" for unit in after["units"]):
+        known = {path, *(_id(path, qualified(unit)) for unit in before["units"])}
+        readable = before["parsed"] and after["parsed"] and known.issuperset(self._files[path])
+        if not readable or any(unit["name"] == "__test__" for unit in after["units"]):
             self.unknown[path] = _EDITED
         for old, new in pair_units(before, after):
             if new and not (old and same_code(old, new)) and (test := self._test_of(path, new, after["units"])):

@@ -132,6 +132,8 @@ def _context(name: str, locate: Callable[[str], str | None]) -> Context:
         if (path := locate(place)) is None:
             raise UnusableMap(f"names the test file {code(place)}, which its commit does not have")
         return Context("test", f"{path}::{test.partition('[')[0].partition('|')[0]}")
+    if not separator and (path := locate(name)):
+        return Context("test", path)
     parts = name.split(".")
     for cut in range(len(parts) - 1, 0, -1) if not separator else ():
         if path := locate("/".join(parts[:cut]) + ".py"):

@@ -15,7 +15,14 @@ from .scopes import LINE_BITS, Key, Scopes
 PROGRAM = "\0program"
 """Read like a file by a scope that ran some other program, which could read any file."""
 
-_IMPORT_SYSTEM = ("importlib._bootstrap", "_frozen_importlib", "zipimport", "_pytest.assertion", "coverage")
+_IMPORT_SYSTEM = (
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "importlib.metadata",
+    "zipimport",
+    "_pytest.assertion",
+    "coverage",
+)
 _LAUNCHERS = ("sh", "bash", "dash", "zsh", "cmd.exe", "env", "make", "uv")
 
 

@@ -6,6 +6,8 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from os import fsdecode
+from os.path import realpath
 from typing import Any
 
 
@@ -29,8 +31,8 @@ class Project:
     def path_of(self, name: Any) -> str | None:
         """The path in the repository, which need not exist; None for one outside it."""
         try:
-            real = os.path.realpath(os.fsdecode(name))
-        except (TypeError, ValueError, OSError):
+            real = realpath(fsdecode(name))
+        except Exception:  # A descriptor, or anything at all from a file system that a test has mocked.
             return None
         if "site-packages" in real and (original := self._installed_from(real)):
             return original

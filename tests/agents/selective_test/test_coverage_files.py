@@ -28,6 +28,20 @@ def test_lcov_hit_counts_choose_the_go_test(repo, lcov):
     assert done.stdout == "-run=^(TestSub)$\n./calc\n"
 
 
+def test_go_tests_named_without_a_package_run_in_every_package(repo, lcov):
+    lcov.write_text(LCOV.replace("calc::", ""))
+    edit(repo, "calc/calc.go", "return 2", "return 3")
+    done = analyzer("tests", "--format", "go", cwd=repo.path, env={"COVERAGE_ARTIFACT_PATH": str(lcov)})
+    assert done.stdout == "-run=^(TestSub)$\n./...\n"
+
+
+def test_a_missing_file_is_no_map(repo, tmp_path):
+    repo.commit({"a.py": ""})
+    repo.write({"a.py": "x = 1\n"})
+    result = select(repo, tmp_path / "absent.lcov")
+    assert result.findings == () and "no coverage file" in result.metadata["reason"]
+
+
 def test_a_line_outside_every_function_is_not_bounded(repo, lcov):
     edit(repo, "calc/calc.go", "Base = 1", "Base = 2")
     assert "no measured function" in select(repo, lcov).metadata["reason"]

@@ -12,7 +12,7 @@ EDITS = {
     "constant behind a constant": (PRICE, "LIMIT = 100", "LIMIT = 500", "over"),
     "regex": (PRICE, "[A-Z]+", "[0-9]+", "sku"),
     "default": (PRICE, "discount=0", "discount=1", "small large"),
-    "deleted function": (PRICE, "def is_sku", "def is_code", "sku"),
+    "deleted function": (PRICE, "def is_sku", "def is_code", "small large over sku"),
     "new code that shadows a builtin": (PRICE, "def over", "def bool(value):\n    return 0\n\n\ndef over", "sku"),
     "beneath lru_cache": (TAX, '["vat"]', '["gst"]', "vat_first vat_again"),
     "beneath a dictionary cache": (TAX, "name.upper()", "name", "zone_first zone_again"),
