@@ -10,7 +10,7 @@ from agents.evidence.trees import Tree
 from agents.selective_test.maps.model import TestMap
 from agents.selective_test.outline.compare import pair_units, same_body
 from agents.selective_test.outline.extract import OUTLINES, extract
-from agents.selective_test.outline.model import Kind, Outline, Step, Unit, steps_of
+from agents.selective_test.outline.model import Kind, Outline, Step, Unit, qualified, steps_of
 from agents.selective_test.static.facts import load_facts
 from arbitration.paths import folder_of, name_of
 
@@ -31,6 +31,10 @@ class Site(NamedTuple):
 def module_name(path: str) -> str:
     stem = name_of(path).removesuffix(".py")
     return name_of(folder_of(path)) if stem == "__init__" else stem
+
+
+def label_of(path: str, unit: Unit) -> str:
+    return f"{path}::{qualified(unit)}" if unit["name"] else f"{path}:{unit['start']}"
 
 
 class Carried:

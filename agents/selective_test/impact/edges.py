@@ -3,30 +3,27 @@
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
 
-from agents.selective_test.impact.carried import Carried, Side, Site, module_name
+from agents.selective_test.impact.carried import Carried, Side, Site, label_of, module_name
 from agents.selective_test.impact.classes import is_open
+from agents.selective_test.impact.frameworks import read_by_a_framework, used_by_pytest
 from agents.selective_test.impact.newly_called import newly_called
+from agents.selective_test.impact.resolve import may_reach, sees_bare_name, uses_of
 from agents.selective_test.impact.search import Node, Search, everything, tests_under
 from agents.selective_test.impact.suite import Suite
-from agents.selective_test.maps.model import IMPORTED, bits_of, union
-from agents.selective_test.outline.model import Unit, is_dunder, qualified
-from arbitration.paths import PathKind, classify, folder_of, name_of
+from agents.selective_test.maps.model import bits_of, union
+from agents.selective_test.outline.model import Unit, is_dunder
 from arbitration.text import code
 
 _SIGNATURE_READERS = (".signature", "signature", ".getfullargspec", ".__defaults__", ".__annotations__")
 
 
-def label_of(path: str, unit: Unit) -> str:
-    return f"{path}::{qualified(unit)}" if unit["name"] else f"{path}:{unit['start']}"
-
-
 class Edges:
     def __init__(self, carried: Carried, suite: Suite, *, guess: bool = True) -> None:
         """Without `guess`, look-ups by a computed name are not followed."""
-        self.carried, self._suite, self._guess = carried, suite, guess
+        self.carried, self.suite, self._guess = carried, suite, guess
         self._header = header = carried.map.header
         self._statements = {(c.name, c.line): n for n, c in enumerate(header.contexts) if c.kind == "statement"}
-        self._imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
+        self.imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
         self.tests = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "test"])
         self._holders = cache(self._contexts_holding)
 
@@ -47,7 +44,7 @@ class Edges:
         """Code in a function, which those contexts were seen to run."""
         more = partial(newly_called, self, site, 0) if self.carried.drifted else tuple
         label = label_of(site.path, site.unit)
-        return Node(("ran", label, contexts), label, more, contexts & ~self._imported, dynamic=dynamic)
+        return Node(("ran", label, contexts), label, more, contexts & ~self.imported, dynamic=dynamic)
 
     def use(self, site: Site) -> Node:
         return self.ran(site, self.carried.ran(site)) if site.step else self.unit(site)
@@ -82,14 +79,14 @@ class Edges:
         return not targets or any(self.carried.is_external("base", site.path, dotted) for dotted in targets)
 
     def anywhere(self, path: str, reason: str) -> Node:
-        return tests_under(path) if self._suite.is_test_file(path) else everything(reason)
+        return tests_under(path) if self.suite.is_test_file(path) else everything(reason)
 
     def signature(self, site: Site) -> Iterator[Node]:
         """Defaults matter to those who call the function, not to those who only hold it."""
         yield self.ran(site, self.carried.entered(site))
-        yield from self._as_test(site.path, site.unit)
+        yield from used_by_pytest(self, site.path, site.unit)
         if not is_dunder(site.unit["name"]):
-            yield from (self.use(use) for use in self.uses_of(site) if use.step)
+            yield from (self.use(use) for use in uses_of(self.carried, site) if use.step)
         for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
             yield self.ran(reader, self.carried.ran(reader) & (self.tests | self._scopes_of(site)), dynamic=True)
 
@@ -100,39 +97,9 @@ class Edges:
             if any("fixture" in call for call in (*unit["calls"], *unit["called"])):
                 yield from map(self.use, self.carried.sites(f"?{name}") + self.carried.sites(f".{name}"))
         yield from self.altered(side, path, unit["mutates"])
-        yield from self._as_test(path, unit)
+        yield from used_by_pytest(self, path, unit)
         if unit["kind"] == "variable" and not unit["owner"] and not is_dunder(unit["name"]):
-            yield from self._read_by_a_framework(path, unit)
-
-    def _as_test(self, path: str, unit: Unit) -> Iterator[Node]:
-        name = unit["name"]
-        if name.startswith(("pytest_", "collect_ignore")) and not unit["owner"]:
-            yield self.anywhere(path, f"{code(label_of(path, unit))} configures pytest.")
-        elif self._suite.is_test_file(path) and name:
-            own = self._suite.holds(path, unit)
-            implicit = name.lower().startswith(("pytestmark", "setup", "teardown", "__test__"))
-            if own or implicit or unit["owner"] or unit["autouse"]:
-                dotted = qualified(unit) if own else unit["owner"]
-                yield tests_under("::".join([path, *filter(None, dotted.split("."))]))
-        elif unit["autouse"] and name_of(path) == "conftest.py" and folder_of(path):
-            yield tests_under(folder_of(path))
-        elif unit["autouse"]:
-            yield everything(f"Every test uses the fixture {code(label_of(path, unit))}.")
-
-    def _read_by_a_framework(self, path: str, unit: Unit) -> Iterator[Node]:
-        """A module that is loaded by name, as Django's settings are, is read by code that we cannot see."""
-        if self._suite.is_test_file(path) or name_of(path) in ("conftest.py", "__init__.py"):
-            return
-        if not union(self.carried.map.lines(path).values()) & self._imported:
-            return
-        mentions = self.carried.sites(f".{module_name(path)}")
-        if "settings" in path.removesuffix(".py").split("/") and unit["name"].isupper():
-            yield everything(f"A framework may read the setting {code(label_of(path, unit))}.")
-        elif not any(site.unit["kind"] == "import" or (site.step and site.step["imports"]) for site in mentions):
-            yield from map(self.use, mentions)
-            yield Node(("importers", path), contexts=self.carried.map.ran(path, IMPORTED, IMPORTED), dynamic=True)
-            if classify(path) is PathKind.SOURCE and not mentions:
-                yield everything(f"Nothing imports {code(path)} by name, so a framework may read its variables.")
+            yield from read_by_a_framework(self, path, unit)
 
     def altered(self, side: Side, path: str, targets: list[str]) -> Iterator[Node]:
         """Whatever can see the objects behind these dotted names."""
@@ -187,41 +154,21 @@ class Edges:
                     uses = carried.sites(f".{field}") + carried.sites(f"@{field}") if field else []
                     yield from (self.use(use) for use in uses if use.unit["name"] != "__init__")
             if site.unit["cached"]:
-                yield from map(self.use, self.uses_of(site))
+                yield from map(self.use, uses_of(self.carried, site))
             if site.unit["cached"] and is_dunder(site.unit["name"]):
                 yield from self.bound("base", site.path, site.unit)
 
         return Node(("kept", site.path, line), f"what {label_of(*site[:2])} keeps", affects)
-
-    def uses_of(self, site: Site) -> list[Site]:
-        name, sites = site.unit["name"], self.carried.sites
-        if site.unit["owner"]:
-            return sites(f".{name}") + sites(f"@{name}")
-        imports = {use.path for use in sites(f".{name}") if use.unit["kind"] == "import"}
-        bare = [use for use in sites(name) if use.path in (site.path, *imports) or self._sees_all(use, name)]
-        return bare + sites(f".{name}")
-
-    def _sees_all(self, use: Site, name: str) -> bool:
-        """Whether a bare name may come from a star import, or from an import inside the function."""
-        local = use.step is not None and any(s.unit is use.unit for s in self.carried.sites(f".{name}", use.path))
-        return local or "*" in self.carried.outline("base", use.path)["imports"]
-
-    def _may_reach(self, use: Site, path: str) -> bool:
-        """Test code is full of names such as `app`, and is not handed around as a module the way a library may be."""
-        if use.unit["kind"] == "import" and self.carried.is_external("base", use.path, use.unit["name"]):
-            return False
-        if classify(path) not in (PathKind.TEST, PathKind.EXAMPLE):
-            return True
-        inside = name_of(path) == "__init__.py" and use.path.startswith(f"{folder_of(path)}/")
-        return inside or use.path == path or bool(self.carried.sites(f".{module_name(path)}", use.path))
 
     def name(self, path: str, name: str) -> Node:
         """A module's global."""
 
         def affects() -> Iterator[Node]:
             sites = self.carried.sites
-            yield from (self.use(use) for use in sites(name) if use.path == path or self._sees_all(use, name))
-            yield from (self.use(use) for use in sites(f".{name}") if self._may_reach(use, path))
+            yield from (
+                self.use(use) for use in sites(name) if use.path == path or sees_bare_name(self.carried, use, name)
+            )
+            yield from (self.use(use) for use in sites(f".{name}") if may_reach(self.carried, use, path))
             if name == "__all__":
                 yield from (self.use(use) for use in sites(f".{module_name(path)}") if use.unit["name"] == "*")
             elif name == "*":
@@ -247,12 +194,14 @@ class Edges:
                 yield self.name(path, outer)
             elif self._guess:
                 computed = union(self.carried.ran(use) for use in self.carried.sites("*") + found)
-                contexts = computed & self._holders(path, outer) & ~self._imported
-                yield Node(("computed", path, outer), "a computed attribute name", contexts=contexts, dynamic=True)
+                contexts = computed & self._holders(path, outer) & ~self.imported
+                yield Node(
+                    ("computed", path, owner, name), "a computed attribute name", contexts=contexts, dynamic=True
+                )
 
         return Node(("attribute", path, owner, name), f"{path}::{owner}.{name}", affects)
 
     def _contexts_holding(self, path: str, name: str) -> int:
-        plain = Edges(self.carried, self._suite, guess=False)
+        plain = Edges(self.carried, self.suite, guess=False)
         search = Search([plain.name(path, name)], plain.from_context)
         return -1 if any(node.unbounded or node.prefix for node in search.graph) else search.contexts

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agents.selective_test.impact.carried import Carried, Site
+from agents.selective_test.impact.resolve import uses_of
 from agents.selective_test.impact.search import Node
 from agents.selective_test.outline.model import is_dunder, tokens_in
 
@@ -25,13 +26,13 @@ def _callers(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
     is_new = carried.recorded(callee) is None
     direct = not unit["owner"] or (unit["name"].startswith("_") and not is_dunder(unit["name"]))
     named = callee
-    if unit["owner"] and (is_dunder(unit["name"]) or (is_new and not edges.uses_of(callee))):
+    if unit["owner"] and (is_dunder(unit["name"]) or (is_new and not uses_of(carried, callee))):
         named = Site(callee.path, {**unit, "name": unit["owner"].partition(".")[0], "owner": ""})
         if is_new:
             yield edges.name(callee.path, named.unit["name"])
     if is_new and unit["calls"]:
         yield from edges.bound("base", callee.path, unit)
-    for use in edges.uses_of(named):
+    for use in uses_of(carried, named):
         fresh = not _was_used(carried, use, named.unit["name"])
         if use.step is None:
             if fresh and use.unit["kind"] != "import":

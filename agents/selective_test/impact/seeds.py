@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from agents.selective_test.impact.carried import Site, module_name
-from agents.selective_test.impact.edges import Edges, label_of
+from agents.selective_test.impact.carried import Site, label_of, module_name
+from agents.selective_test.impact.edges import Edges
+from agents.selective_test.impact.resolve import uses_of
 from agents.selective_test.impact.search import Node, everything
 from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import IMPORTED, union
@@ -161,6 +162,6 @@ class ModuleSeeds:
 
     def _is_named(self, unit: Unit) -> bool:
         name = unit["name"]
-        if unit["calls"] or is_dunder(name) or self._edges.uses_of(Site(self._path, unit)):
+        if unit["calls"] or is_dunder(name) or uses_of(self._carried, Site(self._path, unit)):
             return True
         return not self._used_by_change.isdisjoint((name, f".{name}", f"@{name}"))

@@ -156,6 +156,8 @@ class _Both:
             self.theirs = current or self.theirs
             sys.settrace(self)
         ours = self.ours(frame, event, argument)
+        if ours:
+            frame.f_trace_lines = True  # coverage.py turns them off in files that it does not measure.
         if not (ours and theirs):
             return ours or theirs
 

@@ -11,9 +11,11 @@ def maps_of(repo):
     return {path.name: path.read_bytes() for path in repo.path.glob(".git/releaseguard/test-map-*")}
 
 
-def test_it_works_with_xdist_and_leaves_pytest_cov_its_report(repo, tmp_path):
+@pytest.mark.parametrize(("workers", "core"), [("-n2", "ctrace"), ("-n0", "pytrace")])
+def test_it_works_with_xdist_and_leaves_pytest_cov_its_report(repo, tmp_path, monkeypatch, workers, core):
+    monkeypatch.setenv("COVERAGE_CORE", core)
     repo.commit(SHOP)
-    options = ["-p", "xdist", "-p", "pytest_cov", "-n2", "--cov=shop", "--cov-branch"]
+    options = ["-p", "xdist", "-p", "pytest_cov", workers, "--cov=shop", "--cov-branch"]
     assert record(repo, *options, f"--cov-report=json:{tmp_path}/cov.json").returncode == 0
     files = json.loads((tmp_path / "cov.json").read_text())["files"]
     assert (files["shop/price.py"]["missing_lines"], files["shop/store.py"]["missing_lines"]) == ([23], [])
