@@ -93,6 +93,13 @@ class OwnershipPolicy(AgentPolicy):
 class AiReviewerPolicy(AgentPolicy):
     model: str = Field(default="claude-sonnet-4-6", min_length=1)
     withhold: Patterns = ()
+    self_reflection: bool = False
+    retrieval: bool = True
+    guidance_tokens: int = Field(default=8000, ge=0)
+    max_parts: int = Field(default=4, ge=1, le=50)
+    max_turns: int = Field(default=8, ge=1)
+    max_tokens: int = Field(default=1_000_000, ge=1)
+    requests_per_minute: int = Field(default=50, ge=1)
 
 
 class CalibratedModel(Section):

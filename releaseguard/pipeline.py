@@ -38,22 +38,22 @@ class Pipeline:
     ) -> Decision:
         """`started` is the `time.monotonic()` from which the whole analysis's limit counts; by default, now."""
         policy = self._environment.applied_to(loaded.policy)
-        agents, skipped = self._roster(policy)
-        if policy.risk_assessment.enabled:
-            agents.append(RiskAssessmentAgent(diff_trees, issue))
         limits = policy.timeouts
         remaining = limits.analyze_sec - (time.monotonic() - started if started else 0)
         timeout = max(min(limits.agent_sec or remaining, remaining), 0)
+        agents, skipped = self._roster(policy, timeout)
+        if policy.risk_assessment.enabled:
+            agents.append(RiskAssessmentAgent(diff_trees, issue))
         results = await self._runner.run(agents, change, policy, timeout)
         return decide(change, [*results, *skipped], policy, loaded.problem)
 
-    def _roster(self, policy: Policy) -> tuple[list[Agent], list[AgentResult]]:
-        key = self._environment.api_key
+    def _roster(self, policy: Policy, timeout: float) -> tuple[list[Agent], list[AgentResult]]:
+        key, url = self._environment.api_key, self._environment.api_base_url
         available: dict[AgentName, Agent | None] = {
             AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
             AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
             AgentName.OWNERSHIP: OwnershipAgent(),
-            AgentName.AI_REVIEWER: AiReviewerAgent(key, self._environment.api_base_url) if key else None,
+            AgentName.AI_REVIEWER: AiReviewerAgent(key, url, self._environment.reviewer, timeout) if key else None,
         }
         agents, skipped = [], []
         for name, agent in available.items():

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
+from agents.ai_reviewer.options import ReviewerOptions
 from agents.evidence import Evidence
 from agents.evidence.documents import ParseError
 from agents.evidence.policy_file import parse_policy
@@ -18,6 +19,7 @@ from arbitration.policy import POLICY_PATHS, Policy
 from arbitration.text import decode
 from releaseguard.errors import InputError
 from releaseguard.files import read_bytes
+from releaseguard.reviewer_settings import REVIEWER_POLICY_VARIABLES, base_url_variable, reviewer_key, reviewer_options
 
 POLICY_VARIABLES = {
     "ANALYZE_TIMEOUT_SEC": ("timeouts", "analyze_sec"),
@@ -25,7 +27,7 @@ POLICY_VARIABLES = {
     "SELECTIVE_TEST_MIN_CONFIDENCE": ("selective_test", "min_confidence"),
     "OWNERSHIP_LOOKBACK_DAYS": ("ownership", "lookback_days"),
     "RG_SERVICE_NAME": ("rollout_risk", "service_name"),
-    "RG_AI_MODEL": ("ai_reviewer", "model"),
+    **REVIEWER_POLICY_VARIABLES,
     "REVIEW_RISK_ASSESSMENT_ENABLED": ("risk_assessment", "enabled"),
     "REVIEW_RISK_VERDICT_THRESHOLD": ("risk_assessment", "score_threshold"),
     "REVIEW_PROTECTED_PATHS": ("risk_assessment", "protected_paths"),
@@ -43,21 +45,21 @@ class Environment:
     api_base_url: str | None = None
     report_path: Path | None = None
     index_folder: Path | None = None
+    reviewer: ReviewerOptions = field(default_factory=ReviewerOptions)
     coverage_artifact: Path | None = None
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "Environment":
         values = {name: value.strip() for name, value in environ.items() if value.strip()}
-        if values.get("AI_PROVIDER", "anthropic").lower() != "anthropic":
-            raise InputError(f"AI_PROVIDER={values['AI_PROVIDER']} is not supported. Set it to anthropic, or unset it.")
         if "REVIEW_PROTECTED_PATHS" in environ:
             values.setdefault("REVIEW_PROTECTED_PATHS", "")  # Here, empty means that no path is protected.
         in_ci = values.get("CI", "false").lower() not in ("false", "0")
         report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci else "").strip()
         return cls(
             overrides={name: values[name] for name in POLICY_VARIABLES if name in values},
-            api_key=values.get("AI_PROVIDER_KEY") or values.get("ANTHROPIC_API_KEY"),
-            api_base_url=_web_address(values, "ANTHROPIC_BASE_URL"),
+            api_key=reviewer_key(values),
+            api_base_url=_web_address(values, base_url_variable(values)),
+            reviewer=reviewer_options(values),
             report_path=Path(report_path) if report_path else None,
             index_folder=Path(values["RG_INDEX"]).resolve() if "RG_INDEX" in values else None,
             coverage_artifact=_coverage_artifact(values),

@@ -1,35 +1,98 @@
-"""Sends the diff to the model and reports the findings, checked against that diff."""
+"""Briefs the specialists, checks what they report, and accounts for everything that was not read."""
 
-from dataclasses import dataclass, field
+import asyncio
+import time
+from contextlib import aclosing
+from dataclasses import asdict, dataclass, field, replace
 
-from agents.ai_reviewer.grounding import ground, tidy
-from agents.ai_reviewer.prompt import SYSTEM, build_prompt
+from agents.ai_reviewer.conversation import Model
+from agents.ai_reviewer.grounding import sift
+from agents.ai_reviewer.guidance import stack_guidance
+from agents.ai_reviewer.options import Endpoint, ReviewerOptions
+from agents.ai_reviewer.parts import split
+from agents.ai_reviewer.passes import Briefing, Outcome, consult_specialists, judge_issue, reflect
+from agents.ai_reviewer.prompt import passage_blocks, stated_intent
+from agents.ai_reviewer.retrieval import retrieve
+from agents.ai_reviewer.tools import Toolbox
+from agents.ai_reviewer.visibility import Visibility
 from agents.evidence import Evidence
 from arbitration.change import Change
-from arbitration.findings import AgentName, AgentResult, AgentStatus, status_given
+from arbitration.findings import AgentName, AgentResult, AgentStatus, Finding, status_given
+from arbitration.metadata.ai_reviewer import DroppedFinding, ModelReview
+from arbitration.text import count
+
+_LONGEST_MARGIN_SEC = 5
 
 
 @dataclass(frozen=True)
 class AiReviewerAgent:
     api_key: str = field(repr=False)
     base_url: str | None = None
+    options: ReviewerOptions = field(default_factory=ReviewerOptions)
+    timeout_sec: float = 180
+    """When the runner will stop the agent. It ends a little sooner, to report what it has."""
     name: str = AgentName.AI_REVIEWER
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
+        deadline = time.monotonic() + self.timeout_sec - min(self.timeout_sec / 5, _LONGEST_MARGIN_SEC)
         policy = evidence.policy.ai_reviewer
-        prompt = build_prompt(change, policy)
-        status = status_given(prompt.unexamined)
-        if not prompt.shown:
-            status = AgentStatus.SKIPPED if status is AgentStatus.OK else status
-            return AgentResult(self.name, status, "Nothing could be sent to the model.", unexamined=prompt.unexamined)
-
-        from agents.ai_reviewer.client import ReviewFailed, request_review
-
-        try:
-            review, usage = await request_review(
-                api_key=self.api_key, base_url=self.base_url, model=policy.model, system=SYSTEM, prompt=prompt.text
+        visibility = Visibility(change, policy.withhold, self.options.send_untracked)
+        parts, unread = split(change, visibility, policy.max_parts)
+        if not parts:
+            return AgentResult(
+                self.name, AgentStatus.SKIPPED, "Nothing could be sent to the model.", unexamined=tuple(unread)
             )
-        except ReviewFailed as failure:
-            return AgentResult(self.name, AgentStatus.FAILED, str(failure))
-        findings = ground(review.findings, prompt.shown)
-        return AgentResult(self.name, status, tidy(review.summary), findings, prompt.unexamined, usage)
+
+        guidance = stack_guidance(change, evidence, self.options, visibility)
+        readable = replace(change, files=visibility.readable(change))
+        retrieved = retrieve(readable, evidence, self.options.retrieval) if policy.retrieval else None
+        passages = retrieved.passages if retrieved else ()
+        sources = {name: name for name in guidance.names} | {passage.id: passage.source for passage in passages}
+        briefing = Briefing(parts, [*stated_intent(change.intent), *passage_blocks(passages)], guidance.text, sources)
+
+        endpoint = Endpoint(self.options.provider, self.api_key, self.base_url)
+        async with aclosing(Model(endpoint, evidence, Toolbox(evidence, visibility), deadline)) as model:
+            judging = [asyncio.create_task(judge_issue(model, briefing))] if _has_issue(change, evidence) else []
+            specialists = await consult_specialists(model, briefing)
+            reported = [finding for outcome in specialists for finding in outcome.findings]
+            findings, dropped = sift(reported)
+            reflection = [await reflect(model, briefing, findings)] if policy.self_reflection and findings else []
+            outcomes = [*specialists, *reflection, *await asyncio.gather(*judging)]
+
+        refuted = reflection[0].refuted if reflection else {}
+        dropped += [(finding, refuted[finding.stable_id]) for finding in findings if finding.stable_id in refuted]
+        findings = [finding for finding in findings if finding.stable_id not in refuted]
+        metadata = ModelReview(
+            **model.meter.usage(endpoint.provider, policy.model),
+            passes=[outcome.run for outcome in outcomes],
+            parts=len(parts),
+            guidance=list(guidance.names),
+            passages=list(dict.fromkeys(passage.source for passage in passages)),
+            retrieval_note=(retrieved.note or "") if retrieved else "",
+            dropped=[DroppedFinding(finding=asdict(finding), reason=reason) for finding, reason in dropped],
+            linked_issue=next((outcome.judgement for outcome in outcomes if outcome.judgement), None),
+        )
+        gaps = (*unread, *guidance.left_out)
+        if failure := _total_failure(specialists):
+            return AgentResult(self.name, *failure, unexamined=gaps, metadata=metadata)
+        gaps += tuple(gap for outcome in outcomes for gap in outcome.gaps)
+        return AgentResult(self.name, status_given(gaps), _summary(findings, outcomes), tuple(findings), gaps, metadata)
+
+
+def _has_issue(change: Change, evidence: Evidence) -> bool:
+    intent = change.intent
+    return bool(intent and (intent.issue_title or intent.issue_description) and evidence.policy.risk_assessment.enabled)
+
+
+def _total_failure(specialists: list[Outcome]) -> tuple[AgentStatus, str] | None:
+    statuses = {outcome.run["status"] for outcome in specialists}
+    if not statuses <= {AgentStatus.FAILED, AgentStatus.TIMED_OUT}:
+        return None
+    status = AgentStatus.FAILED if AgentStatus.FAILED in statuses else AgentStatus.TIMED_OUT
+    return status, " ".join(dict.fromkeys(outcome.run["summary"] for outcome in specialists))
+
+
+def _summary(findings: list[Finding], outcomes: list[Outcome]) -> str:
+    """Ours, not the model's, which the change may have talked into saying anything."""
+    failures = (outcome.run["summary"] for outcome in outcomes if outcome.run["status"] is not AgentStatus.OK)
+    return " ".join((f"{count(len(findings), 'finding')}.", *dict.fromkeys(failures)))

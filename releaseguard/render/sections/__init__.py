@@ -4,11 +4,20 @@ from dataclasses import replace
 
 from arbitration.decision import Decision
 from releaseguard.render.headline import Point
-from releaseguard.render.sections import findings, people, risk, run, tests
+from releaseguard.render.sections import findings, people, review, risk, run, tests
 from releaseguard.render.sections.section import Section as Section
 
 _MAX_POINTS = 50
-_BUILDERS = (findings.findings, run.signals, run.unexamined, risk.risk, tests.tests, people.people, run.agents)
+_BUILDERS = (
+    findings.findings,
+    run.signals,
+    run.unexamined,
+    review.review,
+    risk.risk,
+    tests.tests,
+    people.people,
+    run.agents,
+)
 
 
 def sections(decision: Decision) -> list[Section]:

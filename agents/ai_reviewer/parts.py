@@ -1,0 +1,149 @@
+"""Cutting a diff into parts that each fit one call, riskiest files first."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from agents.ai_reviewer.visibility import Visibility
+from agents.evidence.secrets import redact_hunk
+from arbitration.change import Change, FileChange
+from arbitration.findings import Unexamined
+from arbitration.paths import PathKind, classify
+from arbitration.text import count, printable, words
+
+PART_CHARACTERS = 120_000
+FILE_CHARACTERS = 30_000
+"""What a file gets before any file gets more."""
+_LONGEST_LINE = 10_000
+_MANIFEST_FILES = 3_000
+
+_NEEDED = (PathKind.SOURCE, PathKind.MANIFEST)
+_KINDS = (*_NEEDED, PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
+_RISKY_STEMS = (
+    *("auth", "login", "session", "token", "password", "permission", "crypt", "secur", "billing", "payment"),
+    *("migrat", "schema", "deploy", "workflow"),
+)
+
+
+class Row(NamedTuple):
+    """A line of the diff as the model sees it. Removed lines have their old numbers."""
+
+    path: str
+    hunk: int
+    number: int
+    sign: str
+    text: str
+
+    def __str__(self) -> str:
+        clipped = "[the rest of this line is not shown]" if len(self.text) > _LONGEST_LINE else ""
+        return f"{self.number:>5} {self.sign}{self.text[:_LONGEST_LINE]}{clipped}"
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    text: str
+    rows: tuple[Row, ...]
+
+
+def split(change: Change, visibility: Visibility, max_parts: int) -> tuple[list[Part], list[Unexamined]]:
+    """The parts, and everything that is in none of them."""
+    unexamined, files = [], []
+    for file in change.files:
+        lockfile = "it is a lockfile" if classify(file.path) is PathKind.LOCKFILE else None
+        if reason := visibility.why_unread(file.path) or lockfile:
+            unexamined.append(Unexamined(file.path, f"Not sent to the model: {reason}.", needed=False))
+        elif file.hunks:
+            files.append(file)
+
+    packer = _Packer(max_parts)
+    files.sort(key=_riskiest_first)
+    for needed, group in groupby(files, key=lambda file: classify(file.path) in _NEEDED):
+        unexamined += [Unexamined(path, reason, needed) for path, reason in packer.add(list(group))]
+    filled = [rows for rows in packer.parts if rows]
+    return [_part(change, visibility, rows) for rows in filled], unexamined
+
+
+def _riskiest_first(file: FileChange) -> tuple[int, bool, int, str]:
+    risky = any(word.startswith(_RISKY_STEMS) for word in words(file.path))
+    return _KINDS.index(classify(file.path)), not risky, file.additions + file.deletions, file.path
+
+
+class _Packer:
+    def __init__(self, max_parts: int) -> None:
+        self.parts: list[list[Row]] = [[] for _ in range(max_parts)]
+        self._room = [PART_CHARACTERS] * max_parts
+
+    def add(self, files: Sequence[FileChange]) -> Iterator[tuple[str, str]]:
+        """Files take turns, so that a huge one cannot crowd out the rest. Yields each path cut short, and how."""
+        limit = f"the diff does not fit in {count(len(self.parts), 'part')} (`ai_reviewer.max_parts`)"
+        turns = deque((_pieces(file), False) for file in files)
+        while turns:
+            pieces, begun = turns.popleft()
+            if (piece := next(pieces, None)) is None:
+                continue
+            path = piece[0].path
+            if not self._place(piece):
+                yield path, f"Not sent to the model{f' from line {piece[0].number:,} on' if begun else ''}: {limit}."
+                continue
+            turns.append((pieces, True))
+            if long := next((row for row in piece if row.sign != " " and len(row.text) > _LONGEST_LINE), None):
+                yield path, f"The model saw only the first {_LONGEST_LINE:,} characters of line {long.number:,}."
+
+    def _place(self, piece: list[Row]) -> bool:
+        size = len(piece[0].path) + sum(map(_size, piece))
+        for index, room in enumerate(self._room):
+            if size <= room:
+                self._room[index] -= size
+                self.parts[index] += piece
+                return True
+        return False
+
+
+def _size(row: Row) -> int:
+    return len(str(row)) + 1
+
+
+def _pieces(file: FileChange) -> Iterator[list[Row]]:
+    piece: list[Row] = []
+    size = 0
+    for row in _rows(file):
+        if piece and size + _size(row) > FILE_CHARACTERS:
+            yield piece
+            piece, size = [], 0
+        piece.append(row)
+        size += _size(row)
+    if piece:
+        yield piece
+
+
+def _rows(file: FileChange) -> Iterator[Row]:
+    for index, hunk in enumerate(file.hunks):
+        old, new = max(hunk.old_start, 1), max(hunk.new_start, 1)
+        for line in redact_hunk(hunk, file.path):
+            sign = line[0]
+            yield Row(file.path, index, old if sign == "-" else new, sign, line[1:])
+            old += sign != "+"
+            new += sign != "-"
+
+
+def _part(change: Change, visibility: Visibility, rows: list[Row]) -> Part:
+    rows = sorted(rows, key=lambda row: row.path)
+    lines = list(_manifest(change, visibility, {row.path for row in rows}))
+    for path, of_file in groupby(rows, key=lambda row: row.path):
+        lines += ["", f"FILE {printable(path)}"]
+        for _, of_hunk in groupby(of_file, key=lambda row: row.hunk):
+            lines += ["...", *map(str, of_hunk)]
+    return Part("\n".join(lines), tuple(rows))
+
+
+def _manifest(change: Change, visibility: Visibility, shown: set[str]) -> Iterator[str]:
+    yield "All changed files:"
+    named = [file for file in change.files if not visibility.why_unnamed(file.path)][:_MANIFEST_FILES]
+    for file in named:
+        origin = f" from {printable(file.old_path)}" if file.old_path else ""
+        note = "" if file.path in shown else ", not shown here"
+        yield f"{printable(file.path)}: {file.status}{origin}, +{file.additions} -{file.deletions}{note}"
+    if others := len(change.files) - len(named):
+        yield f"and {count(others, 'other file')}"

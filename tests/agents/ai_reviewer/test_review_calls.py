@@ -1,0 +1,169 @@
+"""The real SDK against the scripted API: failures, caps, cost and reuse."""
+
+import threading
+
+import anthropic
+import pytest
+
+from agents.ai_reviewer.agent import AiReviewerAgent
+from agents.ai_reviewer.options import ReviewerOptions
+from releaseguard.settings import Environment
+from tests.support.analysis import on_repo
+from tests.support.model_server import BUG, KEY, calls, finds
+
+READ = calls(("read", {"path": "lib.py"}))
+
+
+def statuses(result):
+    return {run["name"]: run["status"] for run in result.metadata["passes"]}
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"extra_body": {"temperature": 0}},
+        {"tool_choice": {"type": "any"}, "tools": [{"name": "a", "input_schema": {"type": "object"}}]},
+        {"output_config": {"format": {"type": "json_schema", "schema": {"type": "object"}}}},
+        {"messages": [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "x"}]}]},
+    ],
+)
+def test_the_scripted_api_rejects_what_the_real_one_does(server, extra):
+    request = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "hi"}]} | extra
+    with anthropic.Anthropic(api_key=KEY, base_url=server.url) as client, pytest.raises(anthropic.BadRequestError):
+        client.messages.create(**request)
+    server.rejected.clear()
+
+
+def test_both_specialists_run_at_once_over_the_same_evidence(server, change, review):
+    together = threading.Barrier(2, timeout=30)
+    server.always(lambda _: together.wait() is None or finds())
+    result = review(change)
+    assert statuses(result) == {"showstoppers": "ok", "code_quality": "ok"}
+    first, second = server.requests
+    assert first["messages"] == second["messages"] and first["system"] != second["system"]
+
+
+@pytest.mark.parametrize(
+    ("turn", "phrase"),
+    [
+        ({"status": 401}, "rejected the key"),
+        ({"status": 404}, "RG_AI_MODEL"),
+        ({"status": 429}, "rate-limiting"),
+        ({"status": 529}, "overloaded"),
+        ({"status": 400, "message": f"No credit for {KEY}"}, "400: No credit for [redacted]."),
+        (finds() | {"stop_reason": "refusal"}, "refused"),
+        (finds() | {"stop_reason": "max_tokens"}, "cut short"),
+        (finds() | {"stop_reason": "model_context_window_exceeded"}, "context window"),
+        (READ | {"stop_reason": "schema_enforcement_failed"}, "not a valid review"),
+        ({"content": [{"type": "text", "text": "Approved!"}]}, "not a valid review"),
+        ({"content": []}, "not a valid review"),
+        (finds(BUG | {"severity": "fine"}), "not a valid review"),
+        ({"raw": "{}"}, "not from a Messages API"),
+        ({"raw": "<html>", "headers": {"Content-Type": "text/html"}}, "not from a Messages API"),
+        ({"raw": "{"}, "ANTHROPIC_BASE_URL"),
+        (READ, "kept calling tools"),
+    ],
+)
+def test_failures_are_named_and_never_a_clean_review(server, change, review, turn, phrase):
+    server.always(turn)
+    result = review(change, max_turns=2)
+    assert result.status == "failed" and phrase in result.summary
+
+
+def test_a_failure_is_not_stored_and_a_passing_overload_is_retried(server, change, review):
+    server.always({"content": []})
+    assert review(change).status == "failed"
+    turns = iter([{"status": 529}])
+    server.always(lambda _: next(turns, finds()))
+    assert review(change).status == "ok"
+
+
+@pytest.mark.parametrize("stall", ["hang", "retry-after"])
+def test_the_deadline_keeps_what_the_other_specialist_found(server, change, review, stall):
+    server.reply_with(BUG)
+    server.script["code_quality"] = [{"status": 400}]
+    review(change)  # This stores the first specialist's answer, so that only the stalled one depends on the clock.
+    server.script["code_quality"] = [
+        server.hang if stall == "hang" else {"status": 429, "headers": {"retry-after-ms": "50000"}}
+    ]
+    result = review(change, timeout_sec=0.5)
+    assert statuses(result) == {"showstoppers": "ok", "code_quality": "timed_out"}
+    assert result.status == "partial" and result.findings[0].can_hold
+    assert [(gap.path, gap.needed) for gap in result.unexamined] == [("app.py", True)]
+
+
+def test_the_throttle_holds_calls_back(server, change, review):
+    result = review(change, timeout_sec=1, requests_per_minute=1)
+    assert len(server.requests) <= 1 and statuses(result)["code_quality"] == "timed_out"
+
+
+def test_the_last_turn_has_to_be_an_answer(server, change, review):
+    server.script["showstoppers"] = [lambda request: finds(BUG) if "tool_choice" in request else READ]
+    result = review(change, max_turns=6)
+    assert [r.get("tool_choice") for r in server.requests_of("showstoppers")] == [None] * 5 + [{"type": "none"}]
+    assert result.findings[0].can_hold
+
+
+def test_the_token_cap_ends_a_review(server, change, review):
+    server.always(READ | {"usage": {"input_tokens": 5000, "output_tokens": 1}})
+    result = review(change, max_tokens=5000)
+    assert result.status == "failed" and "`ai_reviewer.max_tokens`" in result.summary and len(server.requests) == 2
+
+
+@pytest.mark.parametrize(("model", "cost"), [("claude-sonnet-4-6", 0.033), ("claude-next", None)])
+def test_tokens_and_cost(server, change, review, model, cost):
+    cache = {"cache_creation_input_tokens": 2000, "cache_read_input_tokens": 10_000}
+    server.always(finds() | {"usage": {"input_tokens": 1000, "output_tokens": 200, **cache}})
+    usage = review(change, model=model).metadata
+    assert (usage["input_tokens"], usage["cache_read_tokens"], usage["calls"]) == (2000, 20_000, 2)
+    assert usage["cost_usd"] == cost
+    request = server.requests[0]
+    assert "cache_control" in request["system"][0] and "cache_control" in request["messages"][0]["content"][0]
+
+
+def test_a_stored_review_is_reused_until_something_that_it_rests_on_changes(server, repo, review):
+    repo.propose({"app.py": "import os\n", "lib.py": "a = 1\n"}, {"app.py": "import os\nos.system(name)\n"})
+    server.script["showstoppers"] = [READ, finds(BUG)]
+    first = review(repo)
+
+    def calls_after_main_gets(files, **policy):
+        repo.git("checkout", "-q", "main")
+        repo.commit(files)
+        repo.git("rebase", "-q", "main", "feature")
+        again = review(repo, **policy)
+        assert again.findings == first.findings
+        return again.metadata["calls"]
+
+    assert calls_after_main_gets({"unrelated.py": "b = 2\n"}) == 0
+    assert calls_after_main_gets({"lib.py": "a = 2\n"}) == 2
+    assert calls_after_main_gets({"REVIEW.md": "Be strict.\n"}) == 3
+    assert calls_after_main_gets({}, model="claude-haiku-4-5") == 3
+
+
+@pytest.mark.parametrize(
+    ("provider", "library", "variables", "route"),
+    [
+        ("bedrock", "boto3", {"AI_PROVIDER_KEY": KEY}, "/model/claude-sonnet-4-6/invoke"),
+        ("bedrock", "boto3", {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": "made-up"}, "/model/claude-"),
+        ("vertex", "google.auth", {"AI_PROVIDER_KEY": KEY}, "/projects/shop/locations/global/publishers/anthropic/"),
+    ],
+)
+def test_the_clouds(server, change, monkeypatch, provider, library, variables, route):
+    pytest.importorskip(library)
+    variables = variables | {"AI_PROVIDER": provider, f"ANTHROPIC_{provider.upper()}_BASE_URL": server.url}
+    variables |= {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
+    variables |= {"CLOUD_ML_REGION": "global", "ANTHROPIC_VERTEX_PROJECT_ID": "shop"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    server.script["showstoppers"] = [READ, finds(BUG)]
+    environment = Environment.read(variables)
+    result = on_repo(AiReviewerAgent(environment.api_key, environment.api_base_url, environment.reviewer), change)
+    assert result.status == "ok" and result.findings[0].can_hold and result.metadata["cost_usd"] is None
+    assert [path.startswith(route) for path in server.routes] == [True] * 3
+
+
+def test_an_anthropic_key_and_address_are_not_used_for_a_cloud():
+    variables = {"AI_PROVIDER": "Bedrock", "ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}
+    environment = Environment.read(variables)
+    assert environment.api_key not in (KEY, None) and environment.api_base_url is None
+    assert environment.reviewer == ReviewerOptions(provider="bedrock")
