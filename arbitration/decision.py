@@ -9,6 +9,7 @@ from arbitration.matrix import Facts, signals_for
 from arbitration.paths import PathKind, classify, is_production
 from arbitration.policy import POLICY_PATHS, Policy
 from arbitration.risk.assessment import RISK_AGENT, RiskAssessment, assessment_in
+from arbitration.risk.judged_issue import with_judged_issue
 from arbitration.text import code
 from arbitration.verdict import Signal, Verdict, worst
 
@@ -47,7 +48,7 @@ class Decision:
 def decide(
     change: Change, results: Iterable[AgentResult], policy: Policy, policy_problem: str | None = None
 ) -> Decision:
-    ordered = tuple(sorted(results, key=_roster_order))
+    ordered = with_judged_issue(sorted(results, key=_roster_order))
     facts = Facts(ordered, policy, tuple(_unread(change)), policy_problem)
     signals = signals_for(facts)
     verdict = worst(signal.verdict for signal in signals)
