@@ -1,0 +1,1 @@
+"""Measuring the AI reviewer on changes whose bugs are known."""
