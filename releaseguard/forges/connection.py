@@ -13,14 +13,20 @@ from releaseguard.forges.http import Http, Limits
 from releaseguard.forges.model import Kind, Project
 from releaseguard.forges.protocol import Forge
 
-_ADAPTERS: dict[Kind, Callable[[Project, Http], Forge]] = {Kind.GITHUB: GitHub, Kind.GITLAB: GitLab, Kind.GITEA: Gitea}
+ADAPTERS: dict[Kind, Callable[[Project, Http], Forge]] = {Kind.GITHUB: GitHub, Kind.GITLAB: GitLab, Kind.GITEA: Gitea}
 
 
 @asynccontextmanager
 async def connect(project: Project, limits: Limits | None = None) -> AsyncIterator[Forge]:
+    async with open_http(project, limits) as http:
+        yield ADAPTERS[project.kind](project, http)
+
+
+@asynccontextmanager
+async def open_http(project: Project, limits: Limits | None = None) -> AsyncIterator[Http]:
     headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **_credentials(project)}
     async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
-        yield _ADAPTERS[project.kind](project, Http(client, project, limits or Limits()))
+        yield Http(client, project, limits or Limits())
 
 
 def _credentials(project: Project) -> dict[str, str]:

@@ -1,0 +1,65 @@
+"""Approvals on Gitea and Forgejo."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import ClassVar
+
+from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
+from releaseguard.forges.approvals.model import Review, Standing, Thread
+from releaseguard.forges.github_style import read_comment, read_request
+from releaseguard.forges.http import Json, Query
+from releaseguard.forges.model import Comment, NotFound
+
+_Place = tuple[str, int, int]
+
+
+class GiteaApprovals(GitHubStyleApprovals):
+    page: ClassVar[Query] = {"limit": 50}
+    numbered_pages = True
+    approve_event = "APPROVED"  # GitHub's word is accepted too, and leaves the review unsubmitted.
+    permission = "the `write:repository` scope, and write access to the repository"
+
+    async def standing(self, number: int) -> Standing:
+        return await self._http.get(f"{self._repo}/pulls/{number}", _standing)
+
+    async def threads(self, number: int) -> list[Thread]:
+        """Gitea has no thread ids: a conversation is the comments on one line."""
+        path = f"{self._repo}/pulls/{number}/reviews"
+        threads: dict[_Place, list[tuple[Comment, bool, bool]]] = {}
+        for review, has_comments, stale in await self._http.all(path, _commented, self.page, numbered=True):
+            placed = await self._http.all(f"{path}/{review}/comments", _placed, {}) if has_comments else ()
+            for place, comment, resolved in placed:
+                threads.setdefault(place, []).append((comment, resolved, stale))
+        ordered = {place: sorted(rows, key=lambda row: row[0].id) for place, rows in threads.items()}
+        return [
+            Thread(place[0], rows[0][1], rows[-1][2], tuple(row[0] for row in rows)) for place, rows in ordered.items()
+        ]
+
+    async def retargeted_at(self, number: int) -> datetime | None:
+        moves = await self._http.all(f"{self._repo}/issues/{number}/timeline", _retarget, self.page, numbered=True)
+        return max(filter(None, moves), default=None)
+
+    async def withdraw(self, number: int, review: Review, reason: str) -> None:
+        # Dismissing takes an administrator, but anyone may delete their own review.
+        with suppress(NotFound):
+            await self._http.send("DELETE", f"{self._repo}/pulls/{number}/reviews/{review.id}", needs=self.permission)
+
+
+def _standing(pull: Json) -> Standing:
+    request, draft = read_request(pull), bool(pull.get("draft"))
+    # `mergeable` is false for a conflict, but also for a draft, and while Gitea is still checking.
+    blocked = request.is_open and not draft and not pull["mergeable"]
+    return Standing(request, draft, blocked, settled=not blocked)
+
+
+def _commented(review: Json) -> tuple[int, bool, bool]:
+    return int(review["id"]), review["comments_count"] > 0 and review["state"] != "PENDING", bool(review.get("stale"))
+
+
+def _placed(comment: Json) -> tuple[_Place, Comment, bool]:
+    place = comment["path"], comment["position"], comment["original_position"]
+    return place, read_comment(comment), bool(comment.get("resolver"))
+
+
+def _retarget(event: Json) -> datetime | None:
+    return datetime.fromisoformat(event["created_at"]) if event["type"] == "change_target_branch" else None

@@ -1,0 +1,115 @@
+"""Approvals on GitHub."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import ClassVar
+
+from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
+from releaseguard.forges.approvals.model import Check, Review, Standing, Thread
+from releaseguard.forges.github_style import read_comment, read_request
+from releaseguard.forges.http import Http, Json, Query
+from releaseguard.forges.model import Comment, ForgeError, Project, State
+
+RESOLVED_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+      }
+    }
+  }
+}"""
+_MAX_THREAD_PAGES = 20
+
+
+class GitHubApprovals(GitHubStyleApprovals):
+    page: ClassVar[Query] = {"per_page": 100}
+    numbered_pages = False
+    approve_event = "APPROVE"
+    permission = "`pull-requests: write`"
+
+    def __init__(self, project: Project, http: Http) -> None:
+        super().__init__(project, http)
+        self._owner, _, self._name = project.path.partition("/")
+
+    async def standing(self, number: int) -> Standing:
+        return await self._http.get(f"{self._repo}/pulls/{number}", _standing)
+
+    async def threads(self, number: int) -> list[Thread]:
+        comments = await self._http.all(f"{self._repo}/pulls/{number}/comments", _placed, self.page)
+        resolved = await self._resolved(number) if comments else set()
+        threads: dict[int, list[tuple[str, bool, Comment]]] = {}
+        for first, path, outdated, comment in comments:
+            threads.setdefault(first, []).append((path, outdated, comment))
+        return [
+            Thread(rows[0][0], first in resolved, rows[0][1], tuple(row[2] for row in rows))
+            for first, rows in threads.items()
+        ]
+
+    async def _resolved(self, number: int) -> set[int]:
+        """The first comment of each resolved thread. Only GraphQL knows; without it, every thread counts as open."""
+        resolved: set[int] = set()
+        variables: Json = {"owner": self._owner, "name": self._name, "number": number, "after": None}
+        with suppress(ForgeError):
+            for _ in range(_MAX_THREAD_PAGES):
+                body = {"query": RESOLVED_THREADS, "variables": variables}
+                response = await self._http.send("POST", "graphql", body, repeatable=True)
+                found, variables["after"] = self._http.parsed(response, _resolved_page)
+                resolved |= found
+                if variables["after"] is None:
+                    break
+        return resolved
+
+    async def checks(self, sha: str, name: str) -> list[Check]:
+        query = {"check_name": name, "filter": "latest", **self.page}
+        runs = await self._http.get(f"{self._repo}/commits/{sha}/check-runs", _check_runs, query)
+        return [*await super().checks(sha, name), *(run for run in runs if run.name == name)]
+
+    async def retargeted_at(self, number: int) -> datetime | None:
+        moves = await self._http.all(f"{self._repo}/issues/{number}/events", _retarget, self.page)
+        return max(filter(None, moves), default=None)
+
+    async def withdraw(self, number: int, review: Review, reason: str) -> None:
+        path = f"{self._repo}/pulls/{number}/reviews/{review.id}/dismissals"
+        needs = f"{self.permission}, and a place among those who may dismiss reviews on the target branch"
+        await self._http.send("PUT", path, {"message": reason, "event": "DISMISS"}, needs=needs)
+
+
+def _standing(pull: Json) -> Standing:
+    request, mergeable = read_request(pull), pull.get("mergeable")
+    conflicts = None if mergeable is None else not mergeable
+    return Standing(request, bool(pull.get("draft")), conflicts, conflicts is not None or not request.is_open)
+
+
+def _placed(comment: Json) -> tuple[int, str, bool, Comment]:
+    first = int(comment.get("in_reply_to_id") or comment["id"])
+    outdated = comment.get("line", 0) is None and comment.get("subject_type") != "file"
+    return first, comment.get("path") or "", outdated, read_comment(comment)
+
+
+def _resolved_page(answer: Json) -> tuple[set[int], str | None]:
+    threads = answer["data"]["repository"]["pullRequest"]["reviewThreads"]
+    firsts = (first for thread in threads["nodes"] if thread["isResolved"] for first in thread["comments"]["nodes"])
+    following = threads["pageInfo"]["endCursor"] if threads["pageInfo"]["hasNextPage"] else None
+    return {int(first["fullDatabaseId"]) for first in firsts}, following
+
+
+def _check_runs(answer: Json) -> list[Check]:
+    if answer["total_count"] > len(answer["check_runs"]):
+        raise ValueError
+    return sorted(map(_check_run, answer["check_runs"]), key=lambda run: run.id)
+
+
+def _check_run(run: Json) -> Check:
+    outcome = State.SUCCESS if run.get("conclusion") == "success" else State.FAILURE
+    state = outcome if run["status"] == "completed" else State.PENDING
+    # Named as its account is, so that a user who takes the app's name is not mistaken for it.
+    source = f"{run['app']['slug']}[bot]" if run.get("app") else ""
+    return Check(int(run["id"]), run["name"], state, source, (run.get("output") or {}).get("summary") or "")
+
+
+def _retarget(event: Json) -> datetime | None:
+    moved = event["event"] in ("base_ref_changed", "base_ref_force_pushed", "automatic_base_change_succeeded")
+    return datetime.fromisoformat(event["created_at"]) if moved else None

@@ -1,0 +1,79 @@
+"""The part of GitHub's review API that Gitea copied."""
+
+from datetime import datetime
+from typing import ClassVar
+from urllib.parse import quote
+
+from releaseguard.forges.answers import login_of, moment
+from releaseguard.forges.approvals.model import Check, Reaction, Review, SelfApproval, Stance
+from releaseguard.forges.http import Http, Json, Query
+from releaseguard.forges.model import ForgeError, Project, Request, State
+
+_STANCES = {
+    "APPROVED": Stance.APPROVED,
+    "CHANGES_REQUESTED": Stance.CHANGES_REQUESTED,
+    "REQUEST_CHANGES": Stance.CHANGES_REQUESTED,
+    "COMMENTED": Stance.COMMENTED,
+    "COMMENT": Stance.COMMENTED,
+    "DISMISSED": Stance.DISMISSED,
+}
+
+
+class GitHubStyleApprovals:
+    page: ClassVar[Query]
+    numbered_pages: ClassVar[bool]
+    approve_event: ClassVar[str]
+    permission: ClassVar[str]
+
+    def __init__(self, project: Project, http: Http) -> None:
+        self._http = http
+        self._repo = f"/repos/{quote(project.path)}"
+
+    async def reviews(self, number: int) -> list[Review]:
+        path = f"{self._repo}/pulls/{number}/reviews"
+        found = await self._http.all(path, _review, self.page, numbered=self.numbered_pages)
+        # An id is given when a review is begun, which may be long before it is submitted.
+        return sorted(filter(None, found), key=lambda review: (review.at.timestamp() if review.at else 0, review.id))
+
+    async def reactions(self, number: int, comment_id: int | None = None) -> list[Reaction]:
+        path = f"{self._repo}/issues/{f'comments/{comment_id}' if comment_id else number}/reactions"
+        return await self._http.all(path, _reaction, self.page, numbered=self.numbered_pages)
+
+    async def checks(self, sha: str, name: str) -> list[Check]:
+        path = f"{self._repo}/commits/{sha}/statuses"
+        statuses = await self._http.all(path, _status, self.page, numbered=self.numbered_pages)
+        return sorted((status for status in statuses if status.name == name), key=lambda status: status.id)
+
+    async def approve(self, request: Request, body: str) -> None:
+        review = {"event": self.approve_event, "commit_id": request.head, "body": body}
+        try:
+            await self._http.send("POST", f"{self._repo}/pulls/{request.number}/reviews", review, needs=self.permission)
+        except ForgeError as error:
+            if error.status == 422 and "your own pull" in str(error):
+                raise SelfApproval(request.author) from None
+            if error.status == 422 and "Actions is not permitted" in str(error):
+                raise ForgeError(
+                    "GitHub Actions may not approve pull requests here. Use a GitHub App's token, or switch on "
+                    '"Allow GitHub Actions to create and approve pull requests" in the repository\'s settings.',
+                    error.status,
+                ) from None
+            raise
+
+
+def _review(review: Json) -> Review | None:
+    """None for an unsubmitted review, and for Gitea's requests for one."""
+    if review["state"] in ("PENDING", "REQUEST_REVIEW", ""):
+        return None
+    stance = Stance.DISMISSED if review.get("dismissed") else _STANCES[review["state"]]
+    author, at = login_of(review.get("user")), moment(review.get("submitted_at"))
+    return Review(int(review["id"]), author, stance, review.get("commit_id") or None, review.get("body") or "", at)
+
+
+def _reaction(reaction: Json) -> Reaction:
+    return Reaction(login_of(reaction.get("user")), reaction["content"], datetime.fromisoformat(reaction["created_at"]))
+
+
+def _status(status: Json) -> Check:
+    word = status.get("state") or status["status"]
+    state, source = State(word) if word in tuple(State) else State.ERROR, login_of(status.get("creator"))
+    return Check(int(status["id"]), status["context"], state, source, status.get("description") or "")

@@ -1,0 +1,103 @@
+"""The state of a request's review, as plain data, and the calls that read and change it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol
+
+from releaseguard.forges.model import Comment, ForgeError, Request, State
+
+APPROVAL_MARK = "<!-- releaseguard-approval:"
+"""Begins the last line of an approval's text. On GitLab, where an approval has no text, it tells which note is."""
+
+
+class SelfApproval(ForgeError):
+    """The forge does not let a request's author approve it."""
+
+    def __init__(self, login: str) -> None:
+        super().__init__(
+            f"{login} wrote this request and also holds stamp's token, and nobody may approve their own request. "
+            "Give stamp an account of its own, or ask someone else to review."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """One read of a request, so that all of it is about the same head."""
+
+    request: Request
+    draft: bool
+    conflicts: bool | None
+    """None while the forge is working it out."""
+    settled: bool = True
+    """False if asking again shortly may give a better answer."""
+
+
+class Stance(StrEnum):
+    APPROVED = "approved"
+    CHANGES_REQUESTED = "changes_requested"
+    COMMENTED = "commented"
+    DISMISSED = "dismissed"
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    id: int
+    author: str
+    stance: Stance
+    head: str | None
+    """The commit that was reviewed, if the forge shows it."""
+    body: str = ""
+    at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    path: str
+    resolved: bool
+    outdated: bool
+    comments: tuple[Comment, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reaction:
+    author: str
+    emoji: str
+    """In GitHub's words: `+1`, `-1`, `eyes` and so on."""
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    id: int
+    name: str
+    state: State
+    source: str
+    """The app or account that the forge says posted it. Anyone with write access can choose the name."""
+    summary: str
+
+
+class Approvals(Protocol):
+    """Every call raises `ForgeError` when it fails. No list is ever cut short."""
+
+    async def standing(self, number: int) -> Standing: ...
+
+    async def reviews(self, number: int) -> list[Review]:
+        """Oldest first."""
+
+    async def threads(self, number: int) -> list[Thread]: ...
+
+    async def reactions(self, number: int, comment_id: int | None = None) -> list[Reaction]:
+        """On the request, or on one comment of its discussion."""
+
+    async def checks(self, sha: str, name: str) -> list[Check]:
+        """Oldest first for each source."""
+
+    async def retargeted_at(self, number: int) -> datetime | None:
+        """When the target branch was last changed."""
+
+    async def approve(self, request: Request, body: str) -> None:
+        """Approve `request.head`. Sent once; if this raises, the approval may still have been recorded."""
+
+    async def withdraw(self, number: int, review: Review, reason: str) -> None:
+        """Take back one of the token's own approvals."""
