@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from arbitration.decision import Decision
 from arbitration.findings import WHOLE_CHANGE, Finding, Severity, Unexamined
 from arbitration.text import code, count
-from arbitration.verdict import Verdict
+from arbitration.verdict import SignalKind, Verdict
 
 _MAX_POINTS = 3
 
@@ -39,9 +39,15 @@ def headline(decision: Decision) -> Headline:
     causes = [by_id[stable_id] for signal in raised for stable_id in signal.findings]
     points = [*map(finding_point, causes), *(gap_point(gap) for gap in decision.unexamined if gap.needed)]
     lead = "Do not merge yet." if decision.verdict is Verdict.HOLD else "Have a person review this."
-    advice = causes[0].suggestion if causes else "Check what was not examined, or fix the cause and run again."
+    advice = causes[0].suggestion if causes else _advice_without_findings(decision, {signal.kind for signal in raised})
     more = max(len(points) - _MAX_POINTS, 0)
     return Headline(decision.rationale, tuple(points[:_MAX_POINTS]), more, f"{lead} {advice}".strip())
+
+
+def _advice_without_findings(decision: Decision, kinds: set[SignalKind]) -> str:
+    if kinds != {SignalKind.RISK_SCORE} or decision.risk is None:
+        return "Check what was not examined, or fix the cause and run again."
+    return "Policy asks for that because of the risk assessment, not because of a finding."
 
 
 def finding_point(finding: Finding, notes: tuple[str, ...] = ()) -> Point:

@@ -31,10 +31,10 @@ def render_markdown(decision: Decision) -> str:
 
     detail = sections(decision)
     if decision.verdict is Verdict.PROCEED:
-        body = "\n\n".join(f"**{part.title}**\n\n{_bullets(part)}" for part in detail)
+        body = "\n\n".join(f"**{part.title}**\n\n{_body(part)}" for part in detail)
         blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
     else:
-        blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _bullets(part)) for part in detail]
+        blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _body(part)) for part in detail]
         blocks.append(f"<sub>{_inline(scope(decision))}</sub>")
     return "\n\n".join(blocks) + "\n"
 
@@ -43,8 +43,12 @@ def _fold(summary: str, body: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
-def _bullets(section: Section) -> str:
-    return "\n".join(line for point in section.points for line in _bullet(point))
+def _body(section: Section) -> str:
+    lines = [line for point in section.points for line in _bullet(point)]
+    if section.table:
+        headings, *rows = (f"| {' | '.join(_inline(cell, in_table=True) for cell in row)} |" for row in section.table)
+        lines += ["", headings, "|" + "---|" * len(section.table[0]), *rows]
+    return "\n".join(lines)
 
 
 def _bullet(point: Point) -> Iterator[str]:
@@ -53,13 +57,15 @@ def _bullet(point: Point) -> Iterator[str]:
     yield from (f"  - {_inline(note)}" for note in point.notes)
 
 
-def _inline(text: str) -> str:
+def _inline(text: str, *, in_table: bool = False) -> str:
     """Others' text stays text: it cannot add markup, mention anyone or repeat our first line."""
     rendered = ""
     for run, is_name in _safe_spans(text):
         # Two code spans that touch would read as one with a doubled backtick.
         gap = _ZERO_WIDTH_SPACE if rendered.endswith("`") else ""
-        rendered += f"{gap}`{run}`" if is_name else _PUNCTUATION.sub(r"\\\g<0>", run)
+        # In a table, a bar ends the cell even inside a code span.
+        name = run.replace("|", "\\|") if in_table else run
+        rendered += f"{gap}`{name}`" if is_name else _PUNCTUATION.sub(r"\\\g<0>", run)
     return rendered
 
 

@@ -1,5 +1,7 @@
 """The terminal report."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.text import Text
 
@@ -38,6 +40,8 @@ def print_report(console: Console, decision: Decision, *, verbose: bool = False)
         console.print(_field(section.title, section.gist))
         for point in section.points if verbose else ():
             _print_point(console, point)
+        if verbose:
+            _print_table(console, section.table)
     if not verbose and len(detail) > 1:
         console.print("Add --verbose for the details.", style="dim")
 
@@ -55,3 +59,11 @@ def _print_point(console: Console, point: Point) -> None:
     console.print(Text.assemble("  ", label, styled(point.text)))
     for note in point.notes:
         console.print(Text.assemble(" " * 12, styled(note), style="dim"))
+
+
+def _print_table(console: Console, table: Sequence[Sequence[str]]) -> None:
+    """The last column is left to run on, so that a path in it stays whole."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for position, (*cells, last) in enumerate(table):
+        lead = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=False))
+        console.print(Text.assemble("  ", lead, styled(last), style="" if position else "bold"))

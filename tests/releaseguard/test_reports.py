@@ -11,6 +11,7 @@ from arbitration.change import Change, FileChange, FileStatus
 from arbitration.decision import decide
 from arbitration.findings import AgentResult, AgentStatus, Finding, Location, Severity
 from arbitration.policy import Policy
+from arbitration.risk.assessment import RISK_AGENT, Dimension, Regression, RiskAssessment, Tier
 from releaseguard.render.markdown import render_markdown
 from releaseguard.render.terminal import print_report
 
@@ -32,6 +33,30 @@ def render_text(decision):
     console = Console(file=io.StringIO(), soft_wrap=True)
     print_report(console, decision, verbose=True)
     return console.file.getvalue()
+
+
+def risky(phrase):
+    signals = Tier((Dimension("LINES_CHANGED", "5", 1, "5 lines"), Dimension("PROTECTED_PATH_COUNT", "2", 5, phrase)))
+    risk = RiskAssessment(signals, Tier(), Tier(), Regression(0.02, (), None, 0, calibrated=False))
+    policy = Policy.model_validate({"risk_assessment": {"score_threshold": 3}})
+    change = Change((FileChange("a.py", FileStatus.MODIFIED),))
+    return decide(change, [AgentResult(RISK_AGENT, metadata={RISK_AGENT: risk})], policy)
+
+
+@pytest.mark.parametrize("path", ["a.py", "a|<img src=x>|b", "a\\|b"])
+def test_the_risk_breakdown_is_a_table_whose_cells_hold(path):
+    decision = risky(f"the file `{path}` | more")
+    tokens = MarkdownIt().enable("table").parse(render_markdown(decision))
+    cells = [tokens[at + 1].children for at, token in enumerate(tokens) if token.type == "td_open"]
+    assert ["".join(part.content for part in cell) for cell in cells] == [
+        *("Metadata: 3.0, weighing 100%", "5", f"the file {path} | more"),
+        *("", "1", "5 lines"),
+    ]
+    assert f"  Metadata: 3.0, weighing 100%  5      the file {path} | more\n" in render_text(decision)
+
+
+def test_a_risk_threshold_alone_is_not_called_a_gap():
+    assert "Next: Have a person review this. Policy asks for that because of the risk" in render_text(risky("a file"))
 
 
 def test_markdown_snapshot():

@@ -18,19 +18,19 @@ def risk(decision: Decision) -> Iterator[Section]:
     gist = f"{assessment.level} ({assessment.score}/5)" + ("" if assessment.history.dimensions else ", without history")
     if (percentile := assessment.regression.percentile) is not None:
         gist += f". For regressions, riskier than {percentile}% of recent changes"
-    points = [Point("", assessment.rationale), *_tiers(assessment), _regression(assessment.regression)]
-    yield Section("Risk", gist, points)
+    # The rationale already says why history is left out.
+    notes = [tier.note for name, tier in assessment.tiers.items() if tier.dimensions or name != "history"]
+    points = [Point("", text) for text in (assessment.rationale, *notes) if text]
+    yield Section("Risk", gist, [*points, _regression(assessment.regression)], list(_breakdown(assessment)))
 
 
-def _tiers(assessment: RiskAssessment) -> Iterator[Point]:
-    for name, tier in assessment.tiers.items():
-        if tier.score is None:
-            continue
-        rows = tuple(f"Score {float(dimension.score):.2g}: {dimension.phrase}" for dimension in tier.counted)
-        share = f"{float(tier.score):.1f}/5, weighing {assessment.weights[name]}%"
-        yield Point("", f"{_TITLES[name]}: {share}. {tier.note}".strip(), rows)
-    if assessment.issue.score is None:
-        yield Point("", assessment.issue.note)
+def _breakdown(assessment: RiskAssessment) -> Iterator[tuple[str, str, str]]:
+    yield "Tier", "Score", "Signal"
+    for name, weight in assessment.weights.items():
+        tier = assessment.tiers[name]
+        title = f"{_TITLES[name]}: {float(tier.score or 0):.1f}, weighing {weight}%"
+        for position, dimension in enumerate(sorted(tier.counted, key=lambda each: -each.score)):
+            yield "" if position else title, f"{float(dimension.score):.2g}", dimension.phrase
 
 
 def _regression(regression: Regression) -> Point:

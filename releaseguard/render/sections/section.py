@@ -13,3 +13,5 @@ class Section:
     """One line that stands for the section while it is folded."""
     points: Sequence[Point]
     """Complete without the gist, which a short report leaves out."""
+    table: Sequence[Sequence[str]] = ()
+    """Headings, then rows. It follows the points."""
