@@ -52,7 +52,7 @@ class Pipeline:
         available: dict[AgentName, Agent | None] = {
             AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
             AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
-            AgentName.OWNERSHIP: OwnershipAgent(),
+            AgentName.OWNERSHIP: OwnershipAgent(forge=self._environment.forge),
             AgentName.AI_REVIEWER: AiReviewerAgent(key, url, self._environment.reviewer, timeout) if key else None,
         }
         agents, skipped = [], []

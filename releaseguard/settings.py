@@ -19,6 +19,7 @@ from arbitration.policy import POLICY_PATHS, Policy
 from arbitration.text import decode
 from releaseguard.errors import InputError
 from releaseguard.files import read_bytes
+from releaseguard.forges.settings import ForgeSettings
 from releaseguard.reviewer_settings import REVIEWER_POLICY_VARIABLES, base_url_variable, reviewer_key, reviewer_options
 
 POLICY_VARIABLES = {
@@ -47,6 +48,8 @@ class Environment:
     index_folder: Path | None = None
     reviewer: ReviewerOptions = field(default_factory=ReviewerOptions)
     coverage_artifact: Path | None = None
+    forge: str | None = None
+    """Where the repository is hosted, if `RG_FORGE` or the CI job says."""
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "Environment":
@@ -55,6 +58,7 @@ class Environment:
             values.setdefault("REVIEW_PROTECTED_PATHS", "")  # Here, empty means that no path is protected.
         in_ci = values.get("CI", "false").lower() not in ("false", "0")
         report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci else "").strip()
+        forges = ForgeSettings(values)
         return cls(
             overrides={name: values[name] for name in POLICY_VARIABLES if name in values},
             api_key=reviewer_key(values),
@@ -63,6 +67,7 @@ class Environment:
             report_path=Path(report_path) if report_path else None,
             index_folder=Path(values["RG_INDEX"]).resolve() if "RG_INDEX" in values else None,
             coverage_artifact=_coverage_artifact(values),
+            forge=forges.forced_kind or forges.ci_kind,
         )
 
     @property

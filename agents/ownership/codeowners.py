@@ -23,7 +23,7 @@ _GITLAB_OWNER = re.compile(
     r"|[\w.%+'-]{1,100}@[\w.-]{0,254}\w",
     re.IGNORECASE,
 )
-_ONLY_ON_GITLAB = re.compile(r"\^?\[[^]]+\](\[\d+\])?(\s.*)?|.*\s@@\w.*")
+_ONLY_ON_GITLAB = re.compile(r"\^?\[[^]]+\](\[\d+\])?(\s.*)?|[^#]*\s@(@\w|[\w.-]+/[\w.-]+/\w).*")
 
 
 class _Entry(NamedTuple):

@@ -13,7 +13,9 @@ from arbitration.decision import decide
 from arbitration.metadata.ownership import Ownership, SuggestedReviewer
 from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
+from releaseguard.pipeline import Pipeline
 from releaseguard.render.markdown import render_markdown
+from releaseguard.settings import Environment, LoadedPolicy
 from tests.support.analysis import on_patch, on_repo, run_agent
 from tests.support.repo import Repo
 
@@ -112,6 +114,21 @@ def test_github_lines(text, path, owners):
 )
 def test_gitlab_lines(text, path, owners):
     assert read_gitlab(text).owners_of(path) == owners
+
+
+def test_a_subgroup_gives_gitlab_away(repo):
+    repo.propose({"CODEOWNERS": "lib/a @org/platform/db"}, {"deep/lib/a": "1"})
+    assert on_repo(AGENT, repo).metadata["owners"] == {"deep/lib/a": ["@org/platform/db"]}
+
+
+@pytest.mark.parametrize(
+    ("variables", "owner"), [({"GITLAB_CI": "true"}, "@lab"), ({"GITLAB_CI": "true", "RG_FORGE": "GitHub"}, "@hub")]
+)
+async def test_variables_name_the_forge(repo, variables, owner):
+    repo.propose({".github/CODEOWNERS": "* @hub", ".gitlab/CODEOWNERS": "* @lab"}, {"a": "1"})
+    with git_change(repo.path, "main", "HEAD") as change, Pipeline(Environment.read(variables)) as pipeline:
+        decision = await pipeline.analyze(change, LoadedPolicy())
+    assert decision.metadata_of(AGENT.name)["owners"] == {"a": [owner]}
 
 
 def test_the_forge_settles_which_file_counts(repo):
