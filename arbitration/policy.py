@@ -131,6 +131,11 @@ class RiskAssessmentPolicy(AgentPolicy):
     model: CalibratedModel | None = None
 
 
+class PublishingPolicy(Section):
+    line_comments: Annotated[int, Field(ge=0, le=50)] = 10
+    risk_label: bool = True
+
+
 class Policy(Section):
     version: int = 1
     fail_on: Annotated[FailOn, BeforeValidator(_lower)] = "never"
@@ -141,6 +146,7 @@ class Policy(Section):
     ownership: OwnershipPolicy = OwnershipPolicy()
     ai_reviewer: AiReviewerPolicy = AiReviewerPolicy()
     risk_assessment: RiskAssessmentPolicy = RiskAssessmentPolicy()
+    publishing: PublishingPolicy = PublishingPolicy()
 
     @field_validator("version")
     @classmethod

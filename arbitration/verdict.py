@@ -17,6 +17,10 @@ class Verdict(StrEnum):
         return tuple(Verdict).index(self)
 
 
+FAILING = {"hold": (Verdict.HOLD,), "review": (Verdict.HOLD, Verdict.REVIEW), "never": ()}
+"""The verdicts that reach each setting of `fail_on`."""
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.rank, default=Verdict.PROCEED)
 

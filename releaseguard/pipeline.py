@@ -1,6 +1,7 @@
 """The one path from a change to a decision."""
 
 import time
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
@@ -15,6 +16,7 @@ from arbitration.decision import Decision, decide
 from arbitration.findings import AgentName, AgentResult, AgentStatus
 from arbitration.policy import Policy
 from arbitration.risk.issue_tier import LinkedIssue
+from arbitration.risk.metadata_tier import Author
 from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.runner.pool import Runner
 from releaseguard.settings import Environment, LoadedPolicy
@@ -23,7 +25,8 @@ from releaseguard.settings import Environment, LoadedPolicy
 class Pipeline:
     """Analyses changes one after another, reusing its workers. Leaving the `with` block ends them."""
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, announce: Callable[[str], None] = lambda _: None) -> None:
+        self._announce = announce
         self._environment = environment
         self._runner = Runner(index_folder=environment.index_folder)
 
@@ -34,16 +37,23 @@ class Pipeline:
         self._runner.close()
 
     async def analyze(
-        self, change: Change, loaded: LoadedPolicy, started: float | None = None, issue: LinkedIssue | None = None
+        self,
+        change: Change,
+        loaded: LoadedPolicy,
+        started: float | None = None,
+        issue: LinkedIssue | None = None,
+        author: Author | None = None,
     ) -> Decision:
         """`started` is the `time.monotonic()` from which the whole analysis's limit counts; by default, now."""
         policy = self._environment.applied_to(loaded.policy)
+        if self._environment.api_key and policy.ai_reviewer.enabled and change.files:
+            self._announce("Sending the diff to the AI reviewer. RG_AGENT_AI_REVIEWER_ENABLED=false stops that.")
         limits = policy.timeouts
         remaining = limits.analyze_sec - (time.monotonic() - started if started else 0)
         timeout = max(min(limits.agent_sec or remaining, remaining), 0)
         agents, skipped = self._roster(policy, timeout)
         if policy.risk_assessment.enabled:
-            agents.append(RiskAssessmentAgent(diff_trees, issue))
+            agents.append(RiskAssessmentAgent(diff_trees, issue, author or Author()))
         results = await self._runner.run(agents, change, policy, timeout)
         return decide(change, [*results, *skipped], policy, loaded.problem)
 

@@ -116,6 +116,10 @@ def policy_from_target(change: Change) -> LoadedPolicy:
     text = target.text(path)
     if text is None:
         return LoadedPolicy(problem="On the target branch it is not a text file, or this clone has not fetched it.")
+    return policy_from_target_text(text)
+
+
+def policy_from_target_text(text: str) -> LoadedPolicy:
     try:
         return LoadedPolicy(parse_policy(text, RULES))
     except ParseError as error:

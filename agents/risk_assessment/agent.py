@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agents.evidence import Evidence
@@ -32,6 +32,8 @@ class Facts(NamedTuple):
 class RiskAssessmentAgent:
     diff: Differ
     issue: LinkedIssue | None = None
+    author: Author = field(default_factory=Author)
+    """What the forge says of the request's author."""
     name: str = RISK_AGENT
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
@@ -45,12 +47,18 @@ class RiskAssessmentAgent:
         except HistoryUnavailable as reason:
             facts = facts or Facts(Tier(note=str(reason)), _author_without_history(evidence), diff_counts(change.files))
         risk = RiskAssessment(
-            metadata_tier(change.files, evidence.policy.risk_assessment.protected_paths, facts.author),
+            metadata_tier(change.files, evidence.policy.risk_assessment.protected_paths, self._author(facts.author)),
             facts.tier,
             issue_tier(self.issue),
             model_for(evidence.policy).predict(facts.counts, recent),
         )
         return AgentResult(self.name, summary=risk.rationale, metadata={RISK_AGENT: risk})
+
+    def _author(self, of_commits: Author) -> Author:
+        """Anyone can write any name into a commit, so the forge is believed first."""
+        told = self.author
+        firsts = [first for first in (told.is_first_time, of_commits.is_first_time) if first is not None]
+        return Author(of_commits.is_bot if told.is_bot is None else told.is_bot, any(firsts) if firsts else None)
 
     def warm(self, evidence: Evidence, progress: Callable[[int, int], None]) -> None:
         """Count the recent changes that a percentile needs, and report how many were new to the index."""

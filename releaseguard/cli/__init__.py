@@ -12,6 +12,8 @@ import click
 from arbitration.text import printable
 from releaseguard import __version__
 from releaseguard.cli import commands
+from releaseguard.cli.change_options import may_be_in_request_job, named_request
+from releaseguard.cli.workflow_commands import guard_output
 from releaseguard.errors import InputError, ServiceError, describe_crash
 
 
@@ -32,6 +34,7 @@ class _Analyzer(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        guard_output()
         try:
             return super().invoke(ctx)
         except (InputError, ServiceError) as error:
@@ -57,6 +60,13 @@ def analyzer(context: click.Context) -> None:
     """ReleaseGuard says how much care a change needs (HOLD, REVIEW or PROCEED) and why.
 
     Start with `analyzer demo`, or run `analyzer analyze` in any git repository.
+    In a pull or merge request's CI job, `analyzer` alone means `analyzer analyze --post`.
     """
-    if context.invoked_subcommand is None:
+    if context.invoked_subcommand is not None:
+        return
+    if may_be_in_request_job() and named_request(None, None, None, None, None):
+        from releaseguard.cli.commands.analyze import analyze
+
+        context.invoke(analyze, post=True)
+    else:
         click.echo(context.get_help())

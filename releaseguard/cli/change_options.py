@@ -1,6 +1,7 @@
 """The flags that name a change, shared by the commands that take one."""
 
 import math
+import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from releaseguard.files import read_bytes
 
 if TYPE_CHECKING:
     from arbitration.change import Change
+    from releaseguard.cli.request_options import NamedRequest
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -25,6 +27,9 @@ _CHANGE_OPTIONS = (
     click.option("--base", metavar="REV", help="What the change would merge into.  [default: the default branch]"),
     click.option("--head", metavar="REV", help="The change.  [default: the working tree, with untracked files]"),
     click.option("--diff", metavar="FILE", help="A unified diff or diff.json instead; - reads standard input."),
+    click.option(
+        "--pr", metavar="URL|N", help="A GitHub, GitLab or Gitea request instead.  [default: the CI job's, if any]"
+    ),
 )
 
 
@@ -32,6 +37,31 @@ def change_options(command: Command) -> Command:
     for option in reversed(_CHANGE_OPTIONS):
         command = option(command)
     return command
+
+
+def may_be_in_request_job() -> bool:
+    """A quick look, which spares other runs the forges' imports."""
+    return any(os.environ.get(name) for name in ("CI_MERGE_REQUEST_IID", "GITHUB_EVENT_PATH", "GITHUB_REF"))
+
+
+def named_request(
+    repo: Path | None, base: str | None, head: str | None, diff: str | None, pr: str | None, post: bool = False
+) -> "NamedRequest | None":
+    """The request in `--pr`, or the CI job's if no flag names another change. None means: use `open_change`."""
+    wanted = "--pr" if pr is not None else "--post" if post else None
+    if (base, head, diff) != (None, None, None):
+        if wanted:
+            raise InputError(f"{wanted} takes the change from the request. Leave out --base, --head and --diff.")
+        return None
+    if not wanted and (repo is not None or not may_be_in_request_job()):
+        return None
+
+    from releaseguard.cli.request_options import locate
+
+    named = locate(pr, repo)
+    if named is None and post:
+        raise InputError("--post needs a request. Name one with --pr, or run this in a pull or merge request's job.")
+    return named
 
 
 @contextmanager

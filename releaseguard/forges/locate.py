@@ -33,7 +33,7 @@ def locate_project(
     variables = ("CI_MERGE_REQUEST_PROJECT_ID", "CI_PROJECT_ID") if in_ci is Kind.GITLAB else ("GITHUB_REPOSITORY",)
     if in_ci and (path := next(filter(None, map(settings.values.get, variables)), None)):
         return settings.project(in_ci, path)
-    return _from_url(settings, _remote(folder or Path()), kind)
+    return _from_url(settings, remote_of(folder or Path()), kind)
 
 
 def locate_request(settings: ForgeSettings, pr: str, folder: Path | None = None) -> tuple[Project, int]:
@@ -86,7 +86,7 @@ def _kind_of_name(settings: ForgeSettings, name: str) -> Kind:
     raise InputError(f"Cannot tell which forge holds {name}. Give its URL, or set RG_FORGE to github, gitlab or gitea.")
 
 
-def _remote(folder: Path) -> str:
+def remote_of(folder: Path) -> str:
     try:
         remotes = {remote.name: remote.url for remote in find_repository(folder).remotes}
     except InputError:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from releaseguard.errors import InputError
@@ -54,6 +55,21 @@ class ForgeSettings:
     def bot_logins(self) -> list[str]:
         """Accounts whose comments count as ours, for reading them with someone else's token."""
         return self.values.get("RG_BOT_LOGINS", "").replace(",", " ").split()
+
+    @property
+    def cache_folder(self) -> Path | None:
+        """Where fetched commits are kept; None if the user has no home."""
+        places = {"RG_CACHE": "", "XDG_CACHE_HOME": "releaseguard", "HOME": ".cache/releaseguard"}
+        return next(
+            (Path(self.values[name], sub).resolve() for name, sub in places.items() if name in self.values), None
+        )
+
+    @property
+    def fetch_timeout_sec(self) -> float:
+        value = self.values.get("RG_FETCH_TIMEOUT_SEC", "300")
+        if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", value) or not float(value):
+            raise InputError(f"The variable RG_FETCH_TIMEOUT_SEC={value} is not a time. Give a number of seconds.")
+        return float(value)
 
     def home(self, kind: Kind) -> str | None:
         """The API that this kind's token belongs to. Gitea has none unless it is set."""

@@ -41,6 +41,8 @@ class Record(BaseModel):
     """The rules of the findings behind the verdict, or a signal's kind where it has no findings."""
     number: int = 0
     head: str = Field(default="", pattern=r"^[0-9a-f]*$")
+    status_commit: str = Field(default="", pattern=r"^[0-9a-f]*$")
+    """Where the seal is, if not on the head."""
     causes: tuple[str, ...] = ()
     """A fingerprint of each thing that raised the verdict."""
     acceptance: Acceptance | None = None
@@ -57,7 +59,8 @@ class Posted(NamedTuple):
     """None if it is damaged, or of a version that we do not know."""
 
 
-def marker(instance: str, record: Record) -> str:
+def marker(instance: str, record: BaseModel) -> str:
+    """A comment's last line. Another kind of comment has `INSTANCE/KIND` here, and a record of its own."""
     data = base64.b64encode(record.model_dump_json(exclude_defaults=True).encode()).decode()
     return f"<!-- releaseguard:v{_VERSION} {instance} {data} -->"
 

@@ -13,13 +13,14 @@ from arbitration.text import encodable
 SCHEMA_VERSION = "1"
 
 
-def render_json(decision: Decision) -> str:
+def render_json(decision: Decision, request: Mapping[str, object] | None = None) -> str:
     return to_json(
         {
             "schema_version": SCHEMA_VERSION,
             "decision": decision.verdict,
             "rationale": decision.rationale,
             "change": _change(decision.change),
+            **({"request": request} if request else {}),
             "triggered_signals": [asdict(signal) for signal in decision.signals],
             "agents": [_agent(result) for result in decision.results],
             "unexamined": [asdict(gap) for gap in decision.unexamined],

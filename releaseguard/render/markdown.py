@@ -20,14 +20,18 @@ _ZERO_WIDTH_SPACE = "\u200b"
 
 
 def render_markdown(decision: Decision) -> str:
+    return "\n\n".join(markdown_blocks(decision)) + "\n"
+
+
+def markdown_blocks(decision: Decision) -> list[str]:
     top = headline(decision)
-    why = _inline(top.why)
+    why = inline(top.why)
     blocks = [f"## {_ICONS[decision.verdict]} {MARKER} {decision.verdict}", f"**Why:** {why}" if top.next_step else why]
     if top.points:
         more = [f"- and {top.more:,} more below"] if top.more else []
         blocks.append("\n".join([*(line for point in top.points for line in _bullet(point)), *more]))
     if top.next_step:
-        blocks.append(f"**Next:** {_inline(top.next_step)}")
+        blocks.append(f"**Next:** {inline(top.next_step)}")
 
     detail = sections(decision)
     if decision.verdict is Verdict.PROCEED:
@@ -35,8 +39,8 @@ def render_markdown(decision: Decision) -> str:
         blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
     else:
         blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _body(part)) for part in detail]
-        blocks.append(f"<sub>{_inline(scope(decision))}</sub>")
-    return "\n\n".join(blocks) + "\n"
+        blocks.append(f"<sub>{inline(scope(decision))}</sub>")
+    return blocks
 
 
 def _fold(summary: str, body: str) -> str:
@@ -46,18 +50,18 @@ def _fold(summary: str, body: str) -> str:
 def _body(section: Section) -> str:
     lines = [line for point in section.points for line in _bullet(point)]
     if section.table:
-        headings, *rows = (f"| {' | '.join(_inline(cell, in_table=True) for cell in row)} |" for row in section.table)
+        headings, *rows = (f"| {' | '.join(inline(cell, in_table=True) for cell in row)} |" for row in section.table)
         lines += ["", headings, "|" + "---|" * len(section.table[0]), *rows]
     return "\n".join(lines)
 
 
 def _bullet(point: Point) -> Iterator[str]:
     label = f"**{point.label[0].upper()}{point.label[1:]}** " if point.label else ""
-    yield f"- {label}{_inline(point.text)}"
-    yield from (f"  - {_inline(note)}" for note in point.notes)
+    yield f"- {label}{inline(point.text)}"
+    yield from (f"  - {inline(note)}" for note in point.notes)
 
 
-def _inline(text: str, *, in_table: bool = False) -> str:
+def inline(text: str, *, in_table: bool = False) -> str:
     """Others' text stays text: it cannot add markup, mention anyone or repeat our first line."""
     rendered = ""
     for run, is_name in _safe_spans(text):
@@ -77,5 +81,6 @@ def _html(text: str) -> str:
 
 
 def _safe_spans(text: str) -> Iterator[tuple[str, bool]]:
-    for run, is_name in spans(text.strip().replace(MARKER, MARKER.replace(" ", "\N{NO-BREAK SPACE}"))):
+    text = text.strip().replace(MARKER, MARKER.replace(" ", "\N{NO-BREAK SPACE}"))
+    for run, is_name in spans(text.replace("<!-- releaseguard", "<!--\N{NO-BREAK SPACE}releaseguard")):
         yield run if is_name else _ACTIVE.sub(_ZERO_WIDTH_SPACE, run), is_name

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from releaseguard.cli.change_options import change_options, config_option, open_change
+from arbitration.verdict import FAILING
+from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
 from releaseguard.files import write_text
 
 if TYPE_CHECKING:
     from arbitration.decision import Decision
-
-_FAILING_VERDICTS = {"hold": ("HOLD",), "review": ("HOLD", "REVIEW"), "never": ()}
+    from arbitration.policy import FailOn
 
 
 @click.command()
@@ -30,18 +30,21 @@ _FAILING_VERDICTS = {"hold": ("HOLD",), "review": ("HOLD", "REVIEW"), "never": (
 )
 @click.option(
     "--fail-on",
-    type=click.Choice(list(_FAILING_VERDICTS), case_sensitive=False),
+    type=click.Choice(list(FAILING), case_sensitive=False),
     help="Exit 1 on this verdict or a worse one.  [default: never]",
 )
+@click.option("--post", is_flag=True, help="Write the comment, label and status to the request.")
 @click.option("-v", "--verbose", is_flag=True, help="Unfold the details of the text report.")
 def analyze(
     repo: Path | None,
     base: str | None,
     head: str | None,
     diff: str | None,
+    pr: str | None,
     config: Path | None,
     output_format: str,
-    fail_on: str | None,
+    fail_on: "FailOn | None",
+    post: bool,
     verbose: bool,
 ) -> None:
     """Give a verdict on a change, with the signals behind it.
@@ -51,36 +54,56 @@ def analyze(
       analyzer analyze
       analyzer analyze --base main --head my-branch --format markdown
       git diff | analyzer analyze --diff - --fail-on hold
+      analyzer analyze --pr https://github.com/OWNER/NAME/pull/7 --post
     """
     started = time.monotonic()
     import asyncio
+    from functools import partial
 
     from arbitration.policy import Policy
     from releaseguard.pipeline import Pipeline
-    from releaseguard.render.json_report import render_json
     from releaseguard.settings import Environment, policy_from_file, policy_from_target
 
-    environment = Environment.read(os.environ)
+    environment, announce = Environment.read(os.environ), partial(click.echo, err=True)
     given = policy_from_file(config) if config else None
+    if named := named_request(repo, base, head, diff, pr, post):
+        from releaseguard.cli.request_review import review, tell
+
+        environment.applied_to(Policy())  # A bad variable is an error before anything is posted.
+        with Pipeline(named.sharing_index(environment), announce) as pipeline:
+            outcome = review(named, pipeline, post, fail_on, given)
+        try:
+            _deliver(outcome.decision, outcome.as_json(), output_format, verbose, environment.report_path)
+        finally:
+            status = tell(named, outcome, post)
+        raise SystemExit(status)
+
     # The target branch's policy is not known yet, so only the variable can limit the reading of the change.
     deadline = math.inf
     if "ANALYZE_TIMEOUT_SEC" in environment.overrides:
         deadline = started + environment.applied_to(Policy()).timeouts.analyze_sec
     with (
         open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
-        Pipeline(environment) as pipeline,
+        Pipeline(environment, announce) as pipeline,
     ):
         loaded = given or policy_from_target(change)
-        reviewer = environment.applied_to(loaded.policy).ai_reviewer
-        if environment.api_key and reviewer.enabled and change.files:
-            click.echo("Sending the diff to the AI reviewer. RG_AGENT_AI_REVIEWER_ENABLED=false stops that.", err=True)
         decision = asyncio.run(pipeline.analyze(change, loaded, started))
-
-    _print(decision, output_format, verbose)
-    if environment.report_path:
-        write_text(environment.report_path, render_json(decision), "RG_REPORT_PATH")
-    if decision.verdict in _FAILING_VERDICTS[fail_on or loaded.policy.fail_on]:
+    _deliver(decision, None, output_format, verbose, environment.report_path)
+    if decision.verdict in FAILING[fail_on or loaded.policy.fail_on]:
         raise SystemExit(1)
+
+
+def _deliver(
+    decision: "Decision", request: dict[str, object] | None, output_format: str, verbose: bool, report_path: Path | None
+) -> None:
+    from releaseguard.render.json_report import render_json
+
+    if output_format == "json":
+        click.echo(render_json(decision, request).encode(), nl=False)
+    else:
+        _print(decision, output_format, verbose)
+    if report_path:
+        write_text(report_path, render_json(decision, request), "RG_REPORT_PATH")
 
 
 def _print(decision: "Decision", output_format: str, verbose: bool) -> None:
@@ -91,13 +114,11 @@ def _print(decision: "Decision", output_format: str, verbose: bool) -> None:
         return
 
     from releaseguard.render.code_quality import render_code_quality
-    from releaseguard.render.json_report import render_json
     from releaseguard.render.markdown import render_markdown
     from releaseguard.render.sarif import render_sarif
 
     formats = {
         "markdown": render_markdown,
-        "json": render_json,
         "sarif": render_sarif,
         "codequality": render_code_quality,
     }

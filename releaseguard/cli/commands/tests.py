@@ -1,12 +1,14 @@
 """`analyzer tests`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import click
 
-from releaseguard.cli.change_options import change_options, config_option, open_change
+from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
+from releaseguard.errors import InputError
 
 if TYPE_CHECKING:
     from arbitration.change import Change
@@ -27,7 +29,13 @@ if TYPE_CHECKING:
     help="The whole plan, or a runner's arguments, one a line.",
 )
 def tests(
-    repo: Path | None, base: str | None, head: str | None, diff: str | None, config: Path | None, output_format: str
+    repo: Path | None,
+    base: str | None,
+    head: str | None,
+    diff: str | None,
+    pr: str | None,
+    config: Path | None,
+    output_format: str,
 ) -> None:
     """List the tests that a change needs.
 
@@ -46,8 +54,13 @@ def tests(
 
     environment = Environment.read(os.environ)
     given = policy_from_file(config) if config else None
-    with open_change(repo, base, head, diff, environment.own_paths) as change:
-        result = _select(change, given or policy_from_target(change), environment)
+    if named := named_request(repo, base, head, diff, pr):
+        with named.opened() as opened:
+            change = opened.change
+            result = _select(change, given or opened.loaded, named.sharing_index(environment))
+    else:
+        with open_change(repo, base, head, diff, environment.own_paths) as change:
+            result = _select(change, given or policy_from_target(change), environment)
     plan = cast("SelectedTests", result.metadata) or _run_all(f"No tests were selected. {result.summary}")
     if output_format == "json":
         click.echo(encodable(json.dumps(plan, indent=2)))
@@ -57,12 +70,13 @@ def tests(
     from releaseguard.runner_arguments import arguments_for
 
     root = folder = (repo or Path()).resolve()
-    if (
-        change.revisions
-        and (workdir := find_repository(folder).workdir)
-        and folder.is_relative_to(Path(workdir).resolve())
-    ):
-        root = Path(workdir).resolve()
+    with suppress(InputError):  # A request needs no checkout.
+        if (
+            change.revisions
+            and (workdir := find_repository(folder).workdir)
+            and folder.is_relative_to(Path(workdir).resolve())
+        ):
+            root = Path(workdir).resolve()
     click.echo(printable(f"{result.summary if result.metadata else 'Run the whole suite.'} {plan['reason']}"), err=True)
     click.echo(os.fsencode("\n".join(arguments_for(output_format, plan, root, folder))))
 

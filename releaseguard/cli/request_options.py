@@ -1,0 +1,67 @@
+"""Which request, if any, the flags and the CI job name."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agents.evidence.index import default_folder
+from releaseguard.changes.revisions import find_repository
+from releaseguard.errors import InputError
+from releaseguard.forges.ci import Job, current_job
+from releaseguard.forges.connection import connect
+from releaseguard.forges.locate import locate_request
+from releaseguard.forges.model import Project
+from releaseguard.forges.opening import OpenedRequest, open_request
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.settings import Environment
+
+
+@dataclass(frozen=True, slots=True)
+class NamedRequest:
+    settings: ForgeSettings
+    project: Project
+    number: int
+    job: Job | None
+    """Set if this is the job's own request."""
+    checkout: Path | None
+    """A folder that is known to be the project's, if it is a clone at all."""
+
+    @contextmanager
+    def opened(self) -> Iterator[OpenedRequest]:
+        """For a command that asks nothing more of the forge."""
+        stack = AsyncExitStack()
+
+        async def enter() -> OpenedRequest:
+            async with connect(self.project) as forge:
+                opening = open_request(forge, self.number, self.settings, job=self.job, checkout=self.checkout)
+                return await stack.enter_async_context(opening)
+
+        with asyncio.Runner() as runner:
+            try:
+                yield runner.run(enter())
+            finally:
+                runner.run(stack.aclose())
+
+    def sharing_index(self, environment: Environment) -> Environment:
+        """What `index` and `record` stored in the checkout serves the request too."""
+        with suppress(InputError):
+            if self.checkout and environment.index_folder is None:
+                return replace(environment, index_folder=default_folder(find_repository(self.checkout).path))
+        return environment
+
+
+def locate(pr: str | None, repo: Path | None) -> NamedRequest | None:
+    """`--pr`, or without it the CI job's request."""
+    settings, folder = ForgeSettings.read(os.environ), repo or Path()
+    if pr is None:
+        job = current_job(settings)
+        return NamedRequest(settings, job.project, job.number, job, folder) if job else None
+    project, number = locate_request(settings, pr, folder)
+    with suppress(InputError):
+        job = current_job(settings)
+        if job and (job.project.api_url, job.project.path, job.number) == (project.api_url, project.path, number):
+            return NamedRequest(settings, job.project, number, job, folder)
+    return NamedRequest(settings, project, number, None, repo if "://" in pr else folder)

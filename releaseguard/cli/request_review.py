@@ -1,0 +1,63 @@
+"""`analyze` on a pull or merge request: running the review, and saying what was posted."""
+
+import asyncio
+
+from arbitration.policy import FailOn
+from releaseguard.cli.request_options import NamedRequest
+from releaseguard.cli.workflow_commands import annotate
+from releaseguard.forges.connection import connect
+from releaseguard.forges.model import Denied, NotFound
+from releaseguard.pipeline import Pipeline
+from releaseguard.publishing.comment import acceptance_note
+from releaseguard.publishing.job_files import write_job_files
+from releaseguard.publishing.outcome import Outcome
+from releaseguard.publishing.review import review_request
+from releaseguard.settings import LoadedPolicy
+
+
+def review(
+    named: NamedRequest, pipeline: Pipeline, post: bool, fail_on: FailOn | None, policy: LoadedPolicy | None
+) -> Outcome:
+    async def run() -> Outcome:
+        async with connect(named.project) as forge:
+            return await review_request(
+                forge,
+                named.number,
+                named.settings,
+                pipeline,
+                post=post,
+                fail_on=fail_on,
+                policy=policy,
+                job=named.job,
+                checkout=named.checkout,
+            )
+
+    return asyncio.run(run())
+
+
+def tell(named: NamedRequest, outcome: Outcome, post: bool) -> int:
+    """Say what became of the verdict, and give the exit status."""
+    notices = [("warning", warning) for warning in outcome.warnings]
+    excuse = _read_only_by_design(named, outcome)
+    if outcome.failure:
+        level = "warning" if excuse else "error"
+        notices.append((level, f"The verdict was not posted in full. {excuse or outcome.failure}"))
+    elif outcome.stale and post:
+        notices.append(("notice", "The request has a newer commit, so its comment and label were left alone."))
+    write_job_files(named.settings, outcome, [text for _, text in notices])
+    if note := acceptance_note(outcome):
+        notices.insert(0, ("notice", note))
+    for level, text in notices:
+        annotate(level, text)
+    return 1 if outcome.blocked else 3 if outcome.failure and not excuse else 0
+
+
+def _read_only_by_design(named: NamedRequest, outcome: Outcome) -> str:
+    """Nobody can mend these, so they do not fail the job."""
+    if named.job is None or not isinstance(outcome.failure, Denied | NotFound):
+        return ""
+    if outcome.request.from_fork:
+        return f"A job for a fork's request gets no token that may write. {outcome.failure}"
+    if outcome.request.author == "dependabot[bot]":
+        return f"A job for Dependabot's request gets a read-only token. {outcome.failure}"
+    return ""

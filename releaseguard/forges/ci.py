@@ -1,0 +1,117 @@
+"""The request that a CI job was started for, from its variables and its event."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from releaseguard.errors import InputError
+from releaseguard.files import read_bytes
+from releaseguard.forges.answers import commit_id
+from releaseguard.forges.github_style import read_request
+from releaseguard.forges.http import Json
+from releaseguard.forges.locate import locate_project
+from releaseguard.forges.model import Kind, Project, Request
+from releaseguard.forges.settings import ForgeSettings
+
+_QUEUE_BRANCH = re.compile(r"refs/heads/gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+")
+_REQUEST_REF = re.compile(r"refs/pull/(\d+)/(?:merge|head)")
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """A request's place in GitHub's merge queue."""
+
+    ref: str
+    head: str
+    base: str
+    """The target with the requests that are ahead in the queue."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    project: Project
+    number: int
+    url: str = ""
+    head: str | None = None
+    """The request's head when the job was started; never a synthetic merge."""
+    status_commit: str | None = None
+    """Where the forge looks for this job's status, if not on the head."""
+    queued: Queued | None = None
+    described: Request | None = None
+    """The request as the job was told of it, for a token that may not read it."""
+
+
+def current_job(settings: ForgeSettings) -> Job | None:
+    """None outside CI, and in a job that is not for a request."""
+    if settings.ci_kind is None:
+        return None
+    try:
+        return _gitlab(settings) if settings.ci_kind is Kind.GITLAB else _actions(settings)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        source = "the CI_MERGE_REQUEST_ variables" if settings.ci_kind is Kind.GITLAB else "GITHUB_EVENT_PATH"
+        raise InputError(f"Cannot make out this job's request from {source}. Name it with --pr URL.") from None
+
+
+def _actions(settings: ForgeSettings) -> Job | None:
+    values = settings.values
+    path = values.get("GITHUB_EVENT_PATH")
+    event: Json = json.loads(read_bytes(Path(path), "event file")) if path else {}
+    head = queued = described = None
+    if pull := event.get("pull_request"):
+        number = pull.get("number") or event["number"]
+        head = commit_id(pull["head"]["sha"]) if "head" in pull else None
+        if head and "ref" in pull.get("base", ()):
+            described = read_request({"title": "", **pull, "number": number})
+    elif group := event.get("merge_group"):
+        queued = Queued(group["head_ref"], commit_id(group["head_sha"]), commit_id(group["base_sha"]))
+        number = _QUEUE_BRANCH.findall(queued.ref)[0]
+    elif (event.get("issue") or {}).get("pull_request"):
+        number = event["issue"]["number"]
+    elif match := _REQUEST_REF.fullmatch(values.get("GITHUB_REF", "")):
+        number = match[1]
+    else:
+        return None
+    project = locate_project(settings, values.get("GITHUB_REPOSITORY") or event["repository"]["full_name"])
+    run = values.get("GITHUB_RUN_NUMBER" if project.kind is Kind.GITEA else "GITHUB_RUN_ID")
+    site = values.get("GITHUB_SERVER_URL", "").rstrip("/")
+    url = f"{site}/{project.path}/actions/runs/{run}" if site and run else ""
+    return Job(project, int(number), url, head, queued.head if queued else None, queued, described)
+
+
+def _gitlab(settings: ForgeSettings) -> Job | None:
+    values = settings.values
+    if "CI_MERGE_REQUEST_IID" not in values:
+        return None
+    project, number = locate_project(settings, kind=Kind.GITLAB), int(values["CI_MERGE_REQUEST_IID"])
+    built = commit_id(values["CI_COMMIT_SHA"]) if "CI_COMMIT_SHA" in values else None
+    head = built if values.get("CI_MERGE_REQUEST_EVENT_TYPE", "detached") == "detached" else None
+    if source := values.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"):
+        head = commit_id(source)
+    job = Job(project, number, values.get("CI_JOB_URL", ""), head, described=_described(values, number, head))
+    if built and "CI_PIPELINE_ID" in values and values.get("CI_PROJECT_ID") == project.path:
+        # A status on any other commit would start a second pipeline, which could pass for the request's own.
+        return replace(job, project=replace(project, pipeline=int(values["CI_PIPELINE_ID"])), status_commit=built)
+    return job
+
+
+def _described(values: Mapping[str, str], number: int, head: str | None) -> Request | None:
+    def told(name: str) -> str:
+        return values.get(f"CI_MERGE_REQUEST_{name}", "")
+
+    if head is None or not told("TARGET_BRANCH_NAME"):
+        return None
+    return Request(
+        number=number,
+        url=told("PROJECT_URL") and f"{told('PROJECT_URL')}/-/merge_requests/{number}",
+        title=told("TITLE"),
+        description=told("DESCRIPTION"),
+        author="",
+        labels=(),
+        head=head,
+        source_branch=told("SOURCE_BRANCH_NAME"),
+        target_branch=told("TARGET_BRANCH_NAME"),
+        base=commit_id(told("DIFF_BASE_SHA")) if told("DIFF_BASE_SHA") else None,
+        from_fork=told("SOURCE_PROJECT_ID") not in ("", told("PROJECT_ID")),
+    )

@@ -1,0 +1,99 @@
+"""A request's change from git: fetched from the forge, else from the checkout's remote, else read from the checkout."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from arbitration.change import Change
+from releaseguard.changes.git import git_change
+from releaseguard.changes.revisions import find_repository, resolve
+from releaseguard.errors import InputError
+from releaseguard.forges.ci import Queued
+from releaseguard.forges.locate import remote_of
+from releaseguard.forges.mirror import FetchError, Mirror, Source
+from releaseguard.forges.model import Denied, Kind, NotFound, Request
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import is_web_address, same_site
+
+
+async def fetched_change(
+    forge: Forge, request: Request, mirror: Mirror, timeout_sec: float, checkout: Path | None, queued: Queued | None
+) -> Change:
+    """Raises `FetchError`, with the forge's own reason."""
+    sources = [Source.of_forge(forge.project, await _clone_url(forge, request))]
+    with suppress(InputError):
+        sources += [Source(remote_of(checkout))] if checkout else []
+    reasons = []
+    try:
+        async with asyncio.timeout(timeout_sec):
+            for source in sources:
+                try:
+                    target = await _fetch(mirror, source, forge.project.kind, request, queued)
+                    return _between(mirror.path, request, target, queued)
+                except (FetchError, InputError) as error:
+                    reasons.append(str(error).partition(". ")[0])
+    except TimeoutError:
+        reasons.append(f"it took over {timeout_sec:g} s, the limit of RG_FETCH_TIMEOUT_SEC")
+    # A base that lacks the target's tip would bring an old policy.
+    for tip in (f"refs/remotes/origin/{request.target_branch}", request.base) if checkout else ():
+        with suppress(InputError):
+            if checkout and tip and _holds(checkout, tip, request.base):
+                return _between(checkout, request, tip, queued)
+    raise FetchError(reasons[0])
+
+
+async def _clone_url(forge: Forge, request: Request) -> str:
+    """Always on the API's own host, whatever the forge calls itself."""
+    project = forge.project
+    with suppress(Denied, NotFound):
+        url = (await forge.repository()).clone_url
+        if is_web_address(url) and "@" not in url and same_site(project.api_url, url):
+            return url
+    site = re.sub(r"/api/v\d$", "", project.api_url)
+    if site == project.api_url:
+        site = site.replace("://api.", "://", 1)
+    if project.path.isdecimal():
+        path = re.sub(r"(/-)?/merge_requests/\d+$", "", urlsplit(request.url).path)
+        return f"{site.removesuffix(urlsplit(site).path)}/{path.lstrip('/')}.git"
+    return f"{site}/{project.path}.git"
+
+
+async def _fetch(mirror: Mirror, source: Source, kind: Kind, request: Request, queued: Queued | None) -> str:
+    """Gives the tip of the target branch."""
+    kept, branch = f"refs/requests/{request.number}", f"refs/heads/{request.target_branch}"
+    head_ref = f"refs/{'merge-requests' if kind is Kind.GITLAB else 'pull'}/{request.number}/head"
+    head = queued.head if queued else request.head
+    try:
+        target = (await mirror.fetch(source, {branch: branch, kept: queued.ref if queued else head_ref}))[branch]
+    except FetchError:
+        # The request's ref may be late or cleared away, and a closed request's target may be gone.
+        tip = branch if request.is_open else request.base or branch
+        target = (await mirror.fetch(source, {branch: tip, kept: head}))[branch]
+    for name, sha in {"head": head, "base": _start(request, target, queued)}.items():
+        if not mirror.has(sha):
+            await mirror.fetch(source, {f"{kept}-{name}": sha})
+    return target
+
+
+def _start(request: Request, target: str, queued: Queued | None) -> str:
+    """The commit whose merge base with the head begins the change. Once merged, the target's tip holds it all."""
+    if queued:
+        return queued.base
+    return target if request.is_open else request.merge_base or request.base or target
+
+
+def _between(folder: Path, request: Request, target: str, queued: Queued | None) -> Change:
+    head = queued.head if queued else request.head
+    with git_change(folder, _start(request, target, queued), head) as change:
+        assert change.revisions
+        tip = str(resolve(find_repository(folder), target, "The target").id)
+        return replace(change, revisions=replace(change.revisions, target=tip, base_name=request.target_branch))
+
+
+def _holds(checkout: Path, target: str, base: str | None) -> bool:
+    repository = find_repository(checkout)
+    tip, known = (resolve(repository, revision, "The target").id for revision in (target, base or target))
+    return tip == known or repository.descendant_of(tip, known)

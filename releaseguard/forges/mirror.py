@@ -1,0 +1,123 @@
+"""Our own bare copy of a project, filled by `git fetch`. Nothing is ever checked out of it."""
+
+import asyncio
+import base64
+import hashlib
+import os
+import re
+import signal
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pygit2
+
+from agents.evidence.trees import open_repository
+from arbitration.text import printable
+from releaseguard.forges.model import Kind, Project
+from releaseguard.forges.settings import ForgeSettings
+
+# These would point git at another repository, or have it log the token.
+_WITHHELD = re.compile(
+    r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_.*|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH"
+    r"|TRACE.*|CURL_VERBOSE|CONFIG_(COUNT|KEY_.*|VALUE_.*)|ASKPASS)|SSH_ASKPASS"
+)
+
+
+class FetchError(Exception):
+    """The message is git's reason, with no credential in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    url: str = field(repr=False)
+    config: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of_forge(cls, project: Project, url: str) -> "Source":
+        """`url` must be on the forge's own host. The token is in no argument, URL or file, and follows no redirect."""
+        if project.token is None:
+            return cls(url)
+        gitlab_user = "gitlab-ci-token" if project.is_job_token else "oauth2"
+        user = gitlab_user if project.kind is Kind.GITLAB else "x-access-token"
+        header = f"Authorization: Basic {base64.b64encode(f'{user}:{project.token}'.encode()).decode()}"
+        return cls(url, {f"http.{url}.extraHeader": header, "http.followRedirects": "false", "credential.helper": ""})
+
+
+class Mirror:
+    def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
+        self.path = path
+        self._environ = {name: value for name, value in environ.items() if not _WITHHELD.fullmatch(name)}
+
+    def has(self, sha: str) -> bool:
+        return sha in open_repository(str(self.path))
+
+    async def fetch(self, source: Source, wanted: Mapping[str, str]) -> dict[str, str]:
+        """`wanted` maps the refs to keep here to the refs or commits to get. Gives the commit of each."""
+        # Under names of this run's own, so that runs which share the cache never contend for a ref.
+        landing = {kept: f"refs/incoming/{uuid.uuid4().hex}" for kept in wanted}
+        await self._git_fetch(source, [f"+{wanted[kept]}:{landing[kept]}" for kept in wanted])
+        references, commits = open_repository(str(self.path)).references, {}
+        for kept, name in landing.items():
+            if name not in references:
+                raise FetchError("the remote is shallow")
+            commits[kept] = str(references[name].target)
+            with suppress(pygit2.GitError, OSError, ValueError):
+                references.create(kept, commits[kept], force=True)
+                references.delete(name)
+        return commits
+
+    async def _git_fetch(self, source: Source, refspecs: list[str]) -> None:
+        environ = self._environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(source.config))}
+        for index, (key, value) in enumerate(source.config.items()):
+            environ |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *("git", f"--git-dir={self.path}", "fetch", *options, "--", source.url, *refspecs),
+                env=environ,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,  # With no terminal, SSH cannot stop to ask anything.
+            )
+        except OSError:
+            raise FetchError("the git program is not installed") from None
+        try:
+            _, errors = await process.communicate()
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+                await process.wait()
+        if process.returncode:
+            lines = errors.decode(errors="replace").splitlines() or [f"status {process.returncode}"]
+            reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1]).removeprefix("fatal: ")
+            if "could not read Username" in reason:
+                reason = "the forge wants a token that may read the code"
+            raise FetchError(printable(re.sub(r"://[^/\s]*@", "://", reason))[:300].rstrip("."))
+
+
+@contextmanager
+def open_mirror(project: Project, settings: ForgeSettings) -> Iterator[Mirror]:
+    """In the cache folder; if that cannot be written, in a temporary one."""
+    name = hashlib.sha256(f"{project.api_url} {project.path.lower()}".encode()).hexdigest()[:16]
+    if (cache := settings.cache_folder) and _prepared(path := cache / "repositories-v1" / f"{name}.git"):
+        yield Mirror(path, settings.values)
+        return
+    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
+        pygit2.init_repository(folder, bare=True)
+        yield Mirror(Path(folder), settings.values)
+
+
+def _prepared(path: Path) -> bool:
+    with suppress(OSError, pygit2.GitError):
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds private code.
+            with TemporaryDirectory(dir=path.parent) as folder:
+                pygit2.init_repository(made := Path(folder, "new"), bare=True)
+                made.rename(path)
+    return (path / "HEAD").is_file() and os.access(path, os.W_OK)

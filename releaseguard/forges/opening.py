@@ -1,0 +1,105 @@
+"""From a request's number to everything that analysing it needs."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from arbitration.change import Change, Intent
+from arbitration.decision import Decision
+from arbitration.findings import WHOLE_CHANGE, Unexamined
+from arbitration.policy import POLICY_PATHS
+from arbitration.risk.issue_tier import LinkedIssue
+from arbitration.risk.metadata_tier import Author
+from arbitration.text import decode
+from releaseguard.changes.diff_entries import files_of
+from releaseguard.forges.ci import Job
+from releaseguard.forges.commits import fetched_change
+from releaseguard.forges.linked_issue import facts_of, linked_issue
+from releaseguard.forges.mirror import FetchError, open_mirror
+from releaseguard.forges.model import Denied, ForgeError, NotFound, Request
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.pipeline import Pipeline
+from releaseguard.settings import LoadedPolicy, policy_from_target, policy_from_target_text
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenedRequest:
+    request: Request
+    """Its `head` is the commit that `change` ends at, except in a merge queue."""
+    change: Change
+    """With no `revisions` if git could not be used, and the forge's diff stands in."""
+    loaded: LoadedPolicy
+    """The target branch's policy."""
+    issue: LinkedIssue | None = None
+    gaps: tuple[Unexamined, ...] = ()
+
+    async def analyze(self, pipeline: Pipeline, policy: LoadedPolicy | None = None) -> Decision:
+        author = Author(self.request.author_is_bot, self.request.author_is_new)
+        decision = await pipeline.analyze(self.change, policy or self.loaded, issue=self.issue, author=author)
+        return replace(decision, unexamined=(*decision.unexamined, *self.gaps))
+
+
+async def live_request(forge: Forge, number: int, job: Job | None = None) -> Request:
+    try:
+        return await forge.request(number)
+    except (Denied, NotFound):
+        if job is None or job.described is None:
+            raise
+        return job.described
+
+
+@asynccontextmanager
+async def open_request(
+    forge: Forge, number: int, settings: ForgeSettings, *, job: Job | None = None, checkout: Path | None = None
+) -> AsyncIterator[OpenedRequest]:
+    """The change's trees can be read only inside the `with` block.
+
+    With `job`, the head is the one that the job was started for. `checkout` is a clone of the project, which is read
+    if the forge's git cannot be, and never written.
+    """
+    live = await live_request(forge, number, job)
+    request = replace(live, head=job.head) if job and job.head else live
+    queued, gaps = job.queued if job else None, []
+    if not request.head:
+        raise ForgeError(f"{forge.project.kind.label} shows no commits in request {number} yet. Run again later.")
+    with open_mirror(forge.project, settings) as mirror:
+        try:
+            change = await fetched_change(forge, request, mirror, settings.fetch_timeout_sec, checkout, queued)
+            loaded = policy_from_target(change)
+        except FetchError as error:
+            _log.warning("Cannot fetch the commits with git (%s). Using the forge's diff instead.", error)
+            request, change, loaded = live, await _listed_change(forge, live), await _listed_policy(forge, live)
+            lost = "Whole files, owners, tests and history were not at hand."
+            gaps.append(
+                Unexamined(WHOLE_CHANGE, f"Only the forge's diff was read: git failed ({error}). {lost}", False)
+            )
+        try:
+            issue = await linked_issue(forge, request)
+        except ForgeError:
+            issue = None
+            gaps.append(Unexamined(WHOLE_CHANGE, "The forge did not give the linked issue.", needed=False))
+        intent = Intent(request.title, request.description, *((issue.title, issue.description) if issue else ()))
+        facts = facts_of(issue) if issue else None
+        yield OpenedRequest(request, replace(change, intent=intent), loaded, facts, tuple(gaps))
+
+
+async def _listed_change(forge: Forge, request: Request) -> Change:
+    files = files_of(await forge.files(request.number))
+    if (await forge.request(request.number)).head != request.head:
+        raise ForgeError(f"Request {request.number} was pushed to while its diff was being read. Run again.")
+    return Change(files)
+
+
+async def _listed_policy(forge: Forge, request: Request) -> LoadedPolicy:
+    try:
+        for path in POLICY_PATHS:
+            if (data := await forge.file(path, request.target_branch)) is not None:
+                return policy_from_target_text(decode(data))
+    except ForgeError as error:
+        return LoadedPolicy(problem=f"It could not be read from the target branch. {error}")
+    return LoadedPolicy()

@@ -1,0 +1,61 @@
+"""The label that lets an intended risk pass: whether it counts, and for which findings."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from arbitration.text import code
+from releaseguard.forges.model import ForgeError, Labelling, Request
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.publishing.record import ACCEPTED_LABEL, Acceptance, Posted, own_comments, trusted_authors
+from releaseguard.publishing.status import is_sealed
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    acceptance: Acceptance | None = None
+    refusal: str = ""
+    """Why a label that is set does not count, as a sentence."""
+
+    @property
+    def causes(self) -> Collection[str]:
+        return self.acceptance.causes if self.acceptance else ()
+
+
+async def rule_on_label(forge: Forge, request: Request, settings: ForgeSettings, causes: Collection[str]) -> Ruling:
+    """`causes` are those of the request's present head."""
+    if ACCEPTED_LABEL not in request.labels:
+        return Ruling()
+    try:
+        labelling = await forge.labelling(request, ACCEPTED_LABEL)
+        if labelling is None or not labelling.actor:
+            return Ruling(refusal="The forge does not show who set it.")
+        if labelling.actor.lower() == request.author.lower():
+            return Ruling(refusal=f"{code(labelling.actor)} set it, and is the author.")
+        if not await forge.can_write(labelling.actor):
+            return Ruling(refusal=f"{code(labelling.actor)} set it, and has no write access.")
+        accepted = _then_present(request, labelling, await _sealed(forge, request, settings), causes)
+    except ForgeError as error:
+        return Ruling(refusal=f"It could not be checked. {error}")
+    return Ruling(Acceptance(event=labelling.id, by=labelling.actor, causes=tuple(sorted(accepted))))
+
+
+def _then_present(
+    request: Request, labelling: Labelling, last: Posted | None, causes: Collection[str]
+) -> Collection[str]:
+    if last and (record := last.record):
+        if record.acceptance and record.acceptance.event == labelling.id:
+            return record.acceptance.causes
+        was_shown = last.comment.updated_at <= labelling.at
+        if was_shown and (record.head == request.head or not labelling.unchanged_since):
+            return record.causes
+    return causes if labelling.unchanged_since else ()
+
+
+async def _sealed(forge: Forge, request: Request, settings: ForgeSettings) -> Posted | None:
+    authors = await trusted_authors(forge, settings)
+    ours = own_comments(await forge.comments(request.number), authors, settings.instance)
+    last = max(ours, key=lambda posted: (posted.comment.updated_at, posted.comment.id), default=None)
+    if last is None or last.record is None or last.record.number != request.number:
+        return None
+    return last if await is_sealed(forge, last.record, authors, settings.instance) else None

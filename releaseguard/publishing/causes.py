@@ -1,0 +1,29 @@
+"""What raised a verdict, in a form that can be compared across pushes."""
+
+import hashlib
+
+from arbitration.decision import Decision
+from arbitration.verdict import SILENCE_KINDS, Verdict
+
+_MAX_CAUSES = 400  # They are kept in the comment, twice.
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def causes_of(decision: Decision, head: str) -> dict[str, Verdict]:
+    """A fingerprint of each finding behind the verdict, and of each signal that has no findings."""
+    causes: dict[str, Verdict] = {}
+    for signal in decision.signals:
+        if signal.verdict is not Verdict.PROCEED:
+            # What went unchecked on one commit says nothing of what goes unchecked on the next.
+            unlocated = f"{signal.kind} {signal.detail} {head if signal.kind in SILENCE_KINDS else ''}"
+            causes |= {fingerprint(signal.verdict, name): signal.verdict for name in signal.findings or [unlocated]}
+    return causes if len(causes) <= _MAX_CAUSES else {fingerprint(*sorted(causes)): decision.verdict}
+
+
+def rules_of(decision: Decision) -> tuple[str, ...]:
+    rules = {finding.stable_id: finding.rule for finding in decision.findings()}
+    deciding = [signal for signal in decision.signals if signal.verdict is decision.verdict is not Verdict.PROCEED]
+    return tuple(sorted({rules.get(name, signal.kind) for signal in deciding for name in signal.findings or [""]}))

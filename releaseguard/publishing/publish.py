@@ -1,0 +1,79 @@
+"""Writing an outcome to its request. Nothing is decided here."""
+
+from dataclasses import replace
+
+from arbitration.policy import PublishingPolicy
+from arbitration.risk.assessment import LEVELS
+from releaseguard.forges.model import Denied, ForgeError, NotFound, Request, State
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.publishing.causes import rules_of
+from releaseguard.publishing.comment import comment_text
+from releaseguard.publishing.line_comments import post_line_comments
+from releaseguard.publishing.outcome import Outcome
+from releaseguard.publishing.record import Record, marker, trusted_authors
+from releaseguard.publishing.status import CommitStatus
+from releaseguard.publishing.sticky import put_sticky
+
+_COLOURS = dict(zip(LEVELS, ("#2da44e", "#bfd43f", "#fbca04", "#e8731a", "#cf222e"), strict=True))
+
+
+def record_of(outcome: Outcome, status: CommitStatus) -> Record:
+    return Record(
+        verdict=outcome.decision.verdict,
+        rules=rules_of(outcome.decision),
+        number=outcome.request.number,
+        head=outcome.request.head,
+        status_commit="" if status.sha == outcome.request.head else status.sha,
+        causes=tuple(sorted(outcome.causes)),
+        acceptance=outcome.ruling.acceptance,
+    )
+
+
+async def publish(
+    forge: Forge, live: Request, outcome: Outcome, record: Record, settings: ForgeSettings, policy: PublishingPolicy
+) -> Outcome:
+    """The comment, then the label and the line comments, whose failures are only warnings."""
+    last_line = f"\n\n{marker(settings.instance, record)}"
+    # GitLab's adapter adds a few characters, to stop quick actions.
+    body = comment_text(outcome, forge.comment_limit - len(last_line) - 1000) + last_line
+    try:
+        comment = await put_sticky(forge, live.number, settings, settings.instance, body)
+    except ForgeError as error:
+        return replace(outcome, failure=error)
+    warnings = []
+    try:
+        if policy.risk_label:
+            await _label(forge, live, outcome)
+    except ForgeError as error:
+        warnings.append(f"The risk label was not set. {error}")
+    try:
+        authors = [comment.author, *await trusted_authors(forge, settings)]
+        await post_line_comments(forge, live, outcome.decision, authors, policy.line_comments)
+    except ForgeError as error:
+        warnings.append(f"Some line comments were not posted. {error}")
+    return replace(outcome, warnings=(*outcome.warnings, *warnings))
+
+
+async def conclude(status: CommitStatus, outcome: Outcome, record: Record) -> Outcome:
+    accepted = f", accepted by {outcome.accepted_by}" if outcome.accepted_by else ""
+    description = f"{outcome.decision.verdict}{accepted}: {outcome.decision.rationale}"
+    try:
+        await status.set(State.FAILURE if outcome.blocked else State.SUCCESS, description, record.seal)
+    except (Denied, NotFound) as error:
+        warnings = () if outcome.failure else (f"The commit status was not set. {error}",)
+        return replace(outcome, warnings=(*outcome.warnings, *warnings))
+    except ForgeError as error:
+        await status.abandon()
+        return replace(outcome, failure=outcome.failure or error)
+    return outcome
+
+
+async def _label(forge: Forge, live: Request, outcome: Outcome) -> None:
+    """With no score, an earlier push's label goes too."""
+    level = outcome.decision.risk.level if outcome.decision.risk else ""
+    wanted = f"risk/{level}" if level else None
+    others = [name for each in LEVELS if (name := f"risk/{each}") in live.labels and name != wanted]
+    add = None if wanted in live.labels else wanted
+    if add or others:
+        await forge.relabel(live.number, add, _COLOURS.get(level, ""), others)

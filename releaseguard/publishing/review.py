@@ -1,0 +1,110 @@
+"""Analysing one request and publishing the result: the same for the command line, a CI job and the service."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from arbitration.policy import FailOn, PublishingPolicy
+from releaseguard.forges.ci import Job
+from releaseguard.forges.model import ForgeError, Request
+from releaseguard.forges.opening import live_request, open_request
+from releaseguard.forges.protocol import Forge
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.pipeline import Pipeline
+from releaseguard.publishing.acceptance import rule_on_label
+from releaseguard.publishing.outcome import Outcome
+from releaseguard.publishing.publish import conclude, publish, record_of
+from releaseguard.publishing.status import CommitStatus, status_name
+from releaseguard.settings import LoadedPolicy
+
+_MAX_PASSES = 3
+
+
+async def review_request(
+    forge: Forge,
+    number: int,
+    settings: ForgeSettings,
+    pipeline: Pipeline,
+    *,
+    post: bool,
+    fail_on: FailOn | None = None,
+    policy: LoadedPolicy | None = None,
+    job: Job | None = None,
+    checkout: Path | None = None,
+) -> Outcome:
+    """Raises `ForgeError` if there is no verdict. One that could not be posted comes back with `failure` set.
+
+    `fail_on` and `policy` replace the target branch's. For `job` and `checkout`, see `open_request`.
+    """
+    return await _Review(forge, number, settings, pipeline, post, fail_on, policy, job, checkout).run(_MAX_PASSES)
+
+
+@dataclass(frozen=True)
+class _Review:
+    forge: Forge
+    number: int
+    settings: ForgeSettings
+    pipeline: Pipeline
+    post: bool
+    fail_on: FailOn | None
+    policy: LoadedPolicy | None
+    job: Job | None
+    checkout: Path | None
+
+    async def run(self, passes: int) -> Outcome:
+        live = await live_request(self.forge, self.number, self.job)
+        status = self._status(live, (self.job and self.job.head) or live.head)
+        try:
+            async with open_request(
+                self.forge, self.number, self.settings, job=self.job, checkout=self.checkout
+            ) as opened:
+                status = self._status(live, opened.request.head)
+                if self.post:
+                    await status.start()
+                policy = (self.policy or opened.loaded).policy
+                decision = await opened.analyze(self.pipeline, self.policy)
+            outcome = Outcome(opened.request, decision, self.fail_on or policy.fail_on)
+            return await self._deliver(outcome, status, policy.publishing, passes)
+        except BaseException:
+            if self.post:
+                await status.abandon()
+            raise
+
+    async def _deliver(self, outcome: Outcome, status: CommitStatus, policy: PublishingPolicy, passes: int) -> Outcome:
+        analysed = outcome.request
+        try:
+            live = await live_request(self.forge, self.number, self.job)
+        except ForgeError as error:
+            live, outcome = analysed, replace(outcome, failure=error if self.post else None)
+        if live.head == analysed.head and _moved(analysed, live):
+            # The head is the same, so our status would replace that of the run for the new target.
+            if passes <= 1:
+                raise ForgeError(f"The target of request {self.number} keeps changing. Run again later.")
+            return await self.run(passes - 1)
+
+        stale, queued = _moved(analysed, live), bool(self.job and self.job.queued)
+        present = () if stale or queued else outcome.causes
+        outcome = replace(outcome, stale=stale, ruling=await rule_on_label(self.forge, live, self.settings, present))
+        if not self.post:
+            return outcome
+        record, writes = record_of(outcome, status), not (stale or queued or outcome.failure)
+        if writes:
+            outcome = await publish(self.forge, live, outcome, record, self.settings, policy)
+        outcome = await conclude(status, outcome, record)
+        if writes and not outcome.failure and passes > 1:
+            await self._mend(analysed, passes - 1)
+        return outcome
+
+    async def _mend(self, published: Request, passes: int) -> None:
+        """No forge has a conditional write, so a push during ours may have had its own result overwritten."""
+        with suppress(ForgeError):
+            if _moved(published, await self.forge.request(self.number)):
+                await replace(self, job=None).run(passes)
+
+    def _status(self, request: Request, head: str) -> CommitStatus:
+        job, name = self.job, status_name(self.settings.instance)
+        return CommitStatus(self.forge, (job and job.status_commit) or head, name, (job and job.url) or request.url)
+
+
+def _moved(before: Request, now: Request) -> bool:
+    return (before.head, before.target_branch) != (now.head, now.target_branch)
