@@ -95,6 +95,11 @@ _BARE = re.compile(r"""(?!["'])\S++(?:[ \t]++(?![#;])\S++)*+""")
 _WORD = re.compile(r"""[^\s"'`&;<>]++""")
 _ELEMENT_TEXT = re.compile(r"[^\s<>]++(?=</)")
 _BEARER = re.compile(r"(Bearer|Basic) ([\w.~+/=-]{20,})")
+_DOCKER_ENV = re.compile(r"""^ENV[ \t]{1,40}(\w{1,100})[ \t]{1,40}["']?([^\s"'=][^\s"']*+)""", re.MULTILINE)
+_SQL_PASSWORD = re.compile(
+    r"\b(?:create|alter) (?:role|user)\b[^;]{1,200}?\b(?:password|identified by)\s{1,40}'([^'\n]{1,300})'",
+    re.IGNORECASE,
+)
 _SHELL_EXTENSIONS = ("sh", "bash", "zsh")
 
 
@@ -137,6 +142,11 @@ def assigned(text: str, path: str) -> Iterator[Credential]:
             yield Credential(Form.ASSIGNMENT, name, start, position, text[start:position])
     for match in _BEARER.finditer(text):
         yield Credential(Form.ASSIGNMENT, match[1], *match.span(2), match[2])
+    for match in _DOCKER_ENV.finditer(text):
+        if is_secret_key(match[1]):
+            yield Credential(Form.ASSIGNMENT, match[1], *match.span(2), match[2])
+    for match in _SQL_PASSWORD.finditer(text):
+        yield Credential(Form.ASSIGNMENT, "PASSWORD", *match.span(1), match[1])
 
 
 def _value_after(assignment: re.Match[str], name_start: int, path: str) -> re.Match[str] | None:

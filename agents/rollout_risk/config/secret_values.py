@@ -21,7 +21,7 @@ from agents.rollout_risk.config.environments import is_development, is_productio
 from agents.rollout_risk.config.recognise import Role
 from agents.rollout_risk.config.settings import DATA_FIELDS, Setting
 from arbitration.findings import Confidence
-from arbitration.paths import name_of
+from arbitration.paths import folder_of, name_of
 from arbitration.text import words
 
 PUBLIC_KEY_PREFIXES = ("pk_live_", "pk_test_", "pk.", "phc_")
@@ -37,7 +37,8 @@ _POINTERS = re.compile(r"existingSecret\w*|secretName|secretKeyRef|secretRef|rem
 
 
 def plain_secrets(change: ConfigChange) -> list[tuple[Setting, Confidence]]:
-    found = [(s, confidence) for s in change.introduced if (confidence := _confidence(change, s))]
+    encrypted = {s.key for s in change.dropped if _is_encrypted(s) and not s.is_sops_metadata}
+    found = [(s, confidence) for s in change.introduced if (confidence := _confidence(change, s, s.key in encrypted))]
     if not found:
         return []
     others = change.others or [change]
@@ -57,9 +58,9 @@ def is_public_name(name: str) -> bool:
     return _PUBLIC_NAME.search(" ".join(named)) is not None and not {"secret", "password"} & set(named)
 
 
-def _confidence(change: ConfigChange, setting: Setting) -> Confidence | None:
+def _confidence(change: ConfigChange, setting: Setting, was_encrypted: bool = False) -> Confidence | None:
     path = change.file.path
-    in_store = _is_in_secret_store(change, setting)
+    in_store = was_encrypted or _is_in_secret_store(change, setting)
     if not in_store and not (is_env_file(path) and is_secret_key(setting.name) and not is_public_name(setting.name)):
         return None
     text = _plain_text(setting)
@@ -103,11 +104,15 @@ def _is_in_secret_store(change: ConfigChange, setting: Setting) -> bool:
         return is_secret_key(setting.name) or not (partly or any(part.endswith("_unencrypted") for part in key))
     if not is_secrets_path(path) or any(map(_POINTERS.fullmatch, key)) or key[-2:] == (f"[{setting.text}]", "name"):
         return False
-    # A chart called `sealed-secrets` is about secrets without holding any.
-    about_secrets = name_of(path).startswith("values.") and not is_secrets_path(name_of(path))
-    if about_secrets or (not change.whole and _STRUCTURE.fullmatch(key[0])):
+    if _is_about_secrets(path) or (not change.whole and _STRUCTURE.fullmatch(key[0])):
         return is_secret_key(setting.name) and (setting.name != "secretKey" or looks_generated(setting.text))
     return True
+
+
+def _is_about_secrets(path: str) -> bool:
+    """A chart called `sealed-secrets`, or a package of code called `credentials`, is no store of them."""
+    in_package = name_of(folder_of(folder_of(path))) in ("packages", "libs", "lib", "pkg", "internal", "crates")
+    return (in_package or name_of(path).startswith("values.")) and not is_secrets_path(name_of(path))
 
 
 def _is_no_secret(setting: Setting, text: str) -> bool:
