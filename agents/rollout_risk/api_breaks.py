@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agents.evidence.secrets import redact
 from agents.rollout_risk.rule import Hit, Rule
 from arbitration.findings import Severity
-from arbitration.paths import PathKind, classify
+from arbitration.paths import PathKind, classify, extension_of
 from arbitration.text import count
 
 MAX_LISTED = 25
@@ -29,6 +29,11 @@ def is_contract_path(path: str) -> bool:
     """A contract binds even when it is generated or kept with the docs. Fixtures and vendored copies do not."""
     as_if_written = path.replace("generated", "written")
     return classify(as_if_written) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.GENERATED)
+
+
+def is_compiled(path: str) -> bool:
+    """A `.proto` file that is part of the contract."""
+    return extension_of(path) == "proto" and is_contract_path(path)
 
 
 def folded(found: Iterable[Found]) -> Iterator[Found]:

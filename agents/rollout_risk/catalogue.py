@@ -7,6 +7,7 @@ from agents.rollout_risk import (
     config,
     dependencies,
     infra,
+    links,
     migrations,
     openapi,
     policy_change,
@@ -27,6 +28,7 @@ DETECTORS: tuple[Detector[Any], ...] = (
     *openapi.DETECTORS,
     spec_drift.DETECTOR,
     policy_change.DETECTOR,
+    links.DETECTOR,
 )
 
 RULES: dict[str, Rule[Any]] = {rule.id: rule for detector in DETECTORS for rule in detector.rules}

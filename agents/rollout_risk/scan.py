@@ -9,6 +9,8 @@ from arbitration.change import Change, Content, FileChange
 from arbitration.findings import Unexamined
 from arbitration.paths import is_production
 
+RENAMED_AWAY = "It was renamed out of use, and a patch does not show what it held."
+
 
 @dataclass(frozen=True, slots=True)
 class Parsed:

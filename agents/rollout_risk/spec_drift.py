@@ -74,9 +74,8 @@ def _is_inert(line: str) -> bool:
 
 def _specs(tree: Tree) -> dict[str, list[str]]:
     """Specifications by the folder of the service that they describe."""
-    named = [path for path in spec_candidates(tree) if not SPEC_WORDS.isdisjoint(words(path))]
     specs: dict[str, list[str]] = {}
-    for path in specs_among(tree, named[:_MAX_SPEC_CANDIDATES]):
+    for path in specs_among(tree, spec_candidates(tree)[:_MAX_SPEC_CANDIDATES]):
         if _CLIENT_WORDS.isdisjoint(words(path)):
             specs.setdefault(_service_root(path), []).append(path)
     return specs

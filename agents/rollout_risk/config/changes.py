@@ -8,13 +8,15 @@ from functools import cached_property
 from agents.evidence.documents import Document, Format, LimitError, ParseError, format_of
 from agents.evidence.documents.fragments import read_fragments
 from agents.rollout_risk.config.recognise import Role, is_helm_template, is_named_as_config, may_be_config, role_of
+from agents.rollout_risk.config.secret_files import is_unformatted_secrets, read_unformatted
 from agents.rollout_risk.config.settings import Setting, flatten, show
-from agents.rollout_risk.scan import Parsed, Scan
-from arbitration.change import Content, FileChange, FileStatus, Line
-from arbitration.paths import extension_of
+from agents.rollout_risk.scan import RENAMED_AWAY, Parsed, Scan
+from arbitration.change import Content, FileChange, FileStatus, Hunk, Line
+from arbitration.paths import extension_of, is_code, is_production
 from arbitration.text import split_lines
 
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|%\{")
+_TEMPLATE_EXTENSIONS = ("j2", "jinja", "jinja2", "tpl", "tmpl", "gotmpl", "erb", "in", "jsonnet")
 _BARE_VARIABLE = re.compile(r'(":|\s=) ?\$[{A-Z]')
 _JSON_SWITCH = re.compile(r'(debug|verify|verify_?(ssl|tls)|unauthorized)": ?(true|false)', re.IGNORECASE)
 _KUBERNETES_DATA = re.compile(r'"kind"\s*:\s*"(Secret|SealedSecret|ConfigMap)"|"sops"\s*:')
@@ -67,23 +69,50 @@ class ConfigChange:
 
 def config_changes(scan: Scan) -> list[ConfigChange]:
     changes: list[ConfigChange] = []
-    for file in _with_conversions(list(scan.production_files())):
+    for file in _with_conversions([*scan.production_files(), *_set_aside(scan)]):
         if change := config_change(scan, file):
             changes.append(replace(change, others=changes))
     return changes
 
 
+def _set_aside(scan: Scan) -> Iterator[FileChange]:
+    """To whatever loads it, a file renamed to `app.yaml.bak` or moved among the examples is deleted."""
+    for file in scan.change.files:
+        if file.status is FileStatus.RENAMED and may_be_config(file.base_path) and _is_out_of_use(file.path):
+            if text := scan.evidence.old_text(file):
+                hunk = Hunk(1, 0, tuple(f"-{line}" for line in split_lines(text)))
+                yield FileChange(file.base_path, FileStatus.DELETED, hunks=(hunk,))
+            elif text is None:
+                scan.disclose(file.base_path, RENAMED_AWAY)
+
+
+def _is_out_of_use(path: str) -> bool:
+    if not is_production(path) or extension_of(path) in ("bak", "old", "orig", "disabled"):
+        return True
+    # The same settings may now come from a template or a program.
+    return format_of(path) is None and not is_code(path) and extension_of(path) not in _TEMPLATE_EXTENSIONS
+
+
 def config_change(scan: Scan, file: FileChange) -> ConfigChange | None:
     format = format_of(file.path)
+    if format is None and is_unformatted_secrets(file.path):
+        return _compare_unformatted(scan, file)
     if format is None or not may_be_config(file.path):
         return None
     if file.content is not Content.TEXT and file.status is not FileStatus.DELETED:
-        _report_unread(scan, file, "It is a config file, but its text could not be read.")
+        _report_unread(scan, file, "It is a config file, but is binary, too large or missing.")
     if not (file.hunks or file.old_path):
         return None
     if format == "json" and not is_named_as_config(file.path) and not _reads_as_config(scan, file):
         return None
     return _compare(scan, file, format)
+
+
+def _compare_unformatted(scan: Scan, file: FileChange) -> ConfigChange:
+    old = [line for hunk in file.hunks for line in hunk.old_lines()]
+    new = [line for hunk in file.hunks for line in hunk.new_lines()]
+    before, after = (flatten(file.path, read_unformatted(file.path, lines)) for lines in (old, new))
+    return ConfigChange(scan, file, before, after, whole=False)
 
 
 def _reads_as_config(scan: Scan, file: FileChange) -> bool:

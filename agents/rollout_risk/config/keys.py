@@ -9,6 +9,7 @@ from agents.rollout_risk.config.environments import SHARED_ENVIRONMENTS, default
 from agents.rollout_risk.config.recognise import Role
 from agents.rollout_risk.config.settings import ANONYMOUS_ITEM, DATA_FIELDS, Key, Setting, flatten, show
 from arbitration.change import FileStatus
+from arbitration.paths import name_of
 
 MAX_SIBLINGS = 20
 _MANIFEST_FIELDS = ("apiVersion", "kind", "metadata", "spec")
@@ -27,7 +28,8 @@ def removed_keys(change: ConfigChange) -> dict[str, int]:
     for setting in candidates:
         if _spelling(setting, setting.key) in split_off:
             continue
-        if gone := _outermost_missing(setting, kept.get(change.scope_of(setting), set())):
+        gone = _outermost_missing(setting, kept.get(change.scope_of(setting), set()))
+        if gone and not _is_chart_safeguard(change, setting, gone):
             removed.setdefault(show(gone), (gone[-1], setting.line(len(gone))))
     if change.whole:
         return {key: line for key, (_, line) in removed.items()}
@@ -35,6 +37,13 @@ def removed_keys(change: ConfigChange) -> dict[str, int]:
     added = {line.number for line in change.file.added_lines()}
     moved = {part for s in change.after for depth, part in enumerate(s.key, 1) if s.line(depth) in added}
     return {key: line for key, (name, line) in removed.items() if line in deleted and name not in moved}
+
+
+def _is_chart_safeguard(change: ConfigChange, setting: Setting, gone: Key) -> bool:
+    """A limit or probe that leaves a chart's own values is the `infra` rules' to report."""
+    is_limit = setting.key[-3:-1] == ("resources", "limits")
+    in_values = name_of(change.file.path) in ("values.yaml", "values.yml") and bool(change.after)
+    return in_values and (is_limit or gone[-1] in ("livenessProbe", "readinessProbe"))
 
 
 def uneven_keys(change: ConfigChange) -> Iterator[tuple[Setting, Key, str]]:

@@ -109,7 +109,15 @@ def _is_specification(path: str, data: dict[str, Any]) -> bool:
         return True
     sections = (data, data.get("paths"), data.get("definitions"), data.get("schemas"), data.get("components"))
     members = [member for section in sections if isinstance(section, dict) for member in section.values()]
-    return "AWSTemplateFormatVersion" in data or any(map(_describes_api, (data, *members)))
+    return _is_cloudformation(data) or any(map(_describes_api, (data, *members)))
+
+
+def _is_cloudformation(data: dict[str, Any]) -> bool:
+    """Its version key is optional."""
+    resources = data.get("Resources")
+    members = resources.values() if isinstance(resources, dict) else ()
+    types = (member.get("Type") for member in members if isinstance(member, dict))
+    return "AWSTemplateFormatVersion" in data or any(str(name).startswith("AWS::") for name in types)
 
 
 def _describes_api(node: Any) -> bool:

@@ -24,7 +24,7 @@ from arbitration.text import code, count, listing
 def key_removed(change: ConfigChange) -> Iterator[Hit]:
     if removed := removed_keys(change):
         keys = list(removed)
-        lead = "File deleted, with" if change.file.status is FileStatus.DELETED else "Removed"
+        lead = "File removed, with" if change.file.status is FileStatus.DELETED else "Removed"
         title = f"{lead} {'key' if len(keys) == 1 else count(len(keys), 'key') + ':'} {listing(map(code, keys))}"
         yield Hit(change.file.path, min(removed.values()), title, "\n".join(sorted(keys)), side="base")
 

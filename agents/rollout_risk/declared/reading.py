@@ -10,7 +10,7 @@ from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.pairs import Pair, pair_up
 from agents.rollout_risk.declared.resource import Resource
 from agents.rollout_risk.rule import Hit
-from agents.rollout_risk.scan import Scan
+from agents.rollout_risk.scan import RENAMED_AWAY, Scan
 from arbitration.change import Content, FileChange, FileStatus, Line
 
 
@@ -104,7 +104,9 @@ class Declarations:
     def _read(self, reader: Reader, versions: list[Version]) -> None:
         file = versions[0].file
         if any(version.whole_text is None for version in versions):
-            if self.scan.evidence.patch_only and file.content is Content.TEXT:
+            if self.scan.evidence.patch_only and file.old_path and not versions[-1].at_head:
+                self.scan.could_not_read(file.path, RENAMED_AWAY)
+            elif self.scan.evidence.patch_only and file.content is Content.TEXT:
                 self._read_hunks(reader, versions, "A patch shows only part of it")
             else:
                 self.scan.could_not_read(file.path, "Its text could not be read.")

@@ -16,7 +16,7 @@ from agents.rollout_risk.openapi.hunks import breaks_in_hunks, hunks_look_like_s
 from agents.rollout_risk.openapi.nodes import Files, Node
 from agents.rollout_risk.openapi.spec_diff import spec_breaks
 from agents.rollout_risk.rule import Hit
-from agents.rollout_risk.scan import Scan
+from agents.rollout_risk.scan import RENAMED_AWAY, Scan
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.findings import WHOLE_CHANGE
 
@@ -48,6 +48,8 @@ class _Comparison:
         for old_path, new_path in self._touched_specs():
             if self._evidence.patch_only and new_path:
                 yield from self._from_hunks(self._at_head[new_path], "Only a patch was given")
+            elif self._evidence.patch_only and self._at_base[old_path].old_path:
+                self._scan.could_not_read(old_path, RENAMED_AWAY)
             else:
                 breaks += self._compare(old_path, new_path)
         # A file that stopped parsing is reported itself, and not again for each `$ref` to it.
@@ -82,7 +84,8 @@ class _Comparison:
             text = self._evidence.old_text(file)
             is_spec = recognise.has_spec_mark(text) if text is not None else self._unread_spec(file)
             if is_spec and is_contract_path(path):
-                yield path, None if file.status is FileStatus.DELETED else file.path
+                stays = recognise.may_hold_spec(file.path) and is_contract_path(file.path)
+                yield path, file.path if stays and file.status is not FileStatus.DELETED else None
             if is_spec or _SCHEMA_KEY.search(text or "") or not recognise.SPEC_WORDS.isdisjoint(path.split("/")):
                 parts.add(path)
         if parts and not self._evidence.patch_only:
@@ -171,9 +174,7 @@ class _Comparison:
                 self._scan.could_not_read(file.path, f"It is part of an API specification, and {when} ({error}).")
 
     def _from_hunks(self, file: FileChange, why: str) -> Iterator[Found]:
-        self._scan.disclose(
-            file.path, f"{why}, so only removed operations and properties and changed types were sought."
-        )
+        self._scan.disclose(file.path, f"{why}, so only removals, required parameters and changed types were sought.")
         return breaks_in_hunks(file)
 
 

@@ -16,6 +16,9 @@ from arbitration.findings import Confidence
 from arbitration.text import code
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")
+_SPEC_MARK = re.compile(r'operationId|#/components/|\b(responses|requestBody)"?:|\bin"?: "?(query|path|header)\b')
+_SCHEMA_MARK = re.compile(rf"\btype: ({'|'.join(_TYPES)})\b|\b(schema|content):")
+_PLACES = ("query", "header", "cookie")
 _PATH_KEY = re.compile(r"^(\s*)(/\S*):(?=\s|$)")
 
 
@@ -35,8 +38,9 @@ class _Entry(NamedTuple):
 
 def hunks_look_like_spec(file: FileChange) -> bool:
     text = "\n".join(line.text for hunk in file.hunks for line in hunk.old_lines())
-    marks = ("operationId", "#/components/", "responses:", '"responses"')
-    return is_named_as_spec(file.path) or has_spec_mark(text) or any(mark in text for mark in marks)
+    if is_named_as_spec(file.path) or has_spec_mark(text) or _SPEC_MARK.search(text):
+        return True
+    return any(hunk.heading in ("paths:", "components:") for hunk in file.hunks) and bool(_SCHEMA_MARK.search(text))
 
 
 def breaks_in_hunks(file: FileChange) -> Iterator[Found]:
@@ -47,6 +51,7 @@ def breaks_in_hunks(file: FileChange) -> Iterator[Found]:
     for before, after in sides:
         now = {entry.path: entry for entry in after}
         gone: list[KeyPath] = []
+        yield from _parameter_breaks(file, before, after, deleted, "$ref" in rewritten)
         for entry in before:
             if entry.line not in deleted or any(entry.path[: len(path)] == path for path in gone):
                 continue
@@ -69,12 +74,42 @@ def _removal(file: FileChange, entry: _Entry, ref_added: bool) -> Found | None:
     elif name in METHODS and (entry.parent.startswith("/") or "responses" in entry.value):
         path = f" {entry.parent}" if entry.parent.startswith("/") else ""
         rule, title = rules.OPERATION_REMOVED, f"{code(name.upper() + path)} was removed"
+    elif re.fullmatch(r"[23]\d\d", name) and (entry.parent == "responses" or "description" in entry.value):
+        rule, title = rules.RESPONSE_REMOVED, f"Response {code(name)} was removed"
+    elif re.fullmatch(r"\w+/[\w.+-]+", name) and (entry.parent == "content" or "schema" in entry.value):
+        rule, title = rules.MEDIA_TYPE_REMOVED, f"A body can no longer be {code(name)}"
     elif entry.parent == "properties" or (entry.value.get("type") in _TYPES and name not in ("schema", "items")):
         # A hunk does not show which way a schema travels, or whether anything uses it.
         rule, title = rules.MAY_BREAK, f"{code(name)} was removed from a schema"
     else:
         return None
     return Found(rule.id, Hit(file.base_path, entry.line, title, title, "base", Confidence.MEDIUM))
+
+
+def _parameters(entries: list[_Entry]) -> dict[str, _Entry]:
+    described = (entry for entry in entries if isinstance(entry.value, dict) and entry.value.get("in") in _PLACES)
+    return {str(entry.value["name"]): entry for entry in described if "name" in entry.value}
+
+
+def _parameter_breaks(
+    file: FileChange, before: list[_Entry], after: list[_Entry], deleted: set[int], ref_added: bool
+) -> Iterator[Found]:
+    """Only clients send parameters, so a hunk is enough to judge one."""
+    old, new = _parameters(before), _parameters(after)
+    written = {word for line in file.added_lines() for word in re.findall(r"[\w.\[\]-]+", line.text)}
+    for name, entry in old.items():
+        # In security schemes, `name` and `in` describe a key, and the entry is no list item.
+        if isinstance(entry.path[-1], int) and entry.line in deleted and not (ref_added or name in {*new, *written}):
+            title = f"Parameter {code(name)} was removed"
+            yield Found(
+                rules.INPUT_REMOVED.id, Hit(file.base_path, entry.line, title, title, "base", Confidence.MEDIUM)
+            )
+    added = {line.number for line in file.added_lines()}
+    for name, entry in new.items():
+        required = next((e for e in after if e.path == (*entry.path, "required") and e.value is True), None)
+        if required and required.line in added and name in old and old[name].value.get("required") is not True:
+            title = f"Parameter {code(name)} is now required"
+            yield Found(rules.INPUT_REQUIRED.id, Hit(file.path, required.line, title, title, "head", Confidence.MEDIUM))
 
 
 def _retyped(file: FileChange, old: _Entry, new: _Entry) -> Iterator[Found]:

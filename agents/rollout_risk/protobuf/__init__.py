@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from agents.rollout_risk.api_breaks import Found, folded, is_contract_path
+from agents.rollout_risk.api_breaks import Found, folded, is_compiled
 from agents.rollout_risk.protobuf.rules import RULES
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content
-from arbitration.paths import extension_of
 
 
 def _breaks(scan: Scan) -> Iterable[Found]:
@@ -15,7 +14,7 @@ def _breaks(scan: Scan) -> Iterable[Found]:
         file
         for file in scan.change.files
         if file.content not in (Content.SYMLINK, Content.SUBMODULE)
-        and any(extension_of(path) == "proto" and is_contract_path(path) for path in (file.path, file.base_path))
+        and (is_compiled(file.path) or is_compiled(file.base_path))
     ]
     if not files:
         return ()

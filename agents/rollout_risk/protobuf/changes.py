@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agents.evidence.documents import LimitError, ParseError
-from agents.rollout_risk.api_breaks import Found, is_contract_path
+from agents.rollout_risk.api_breaks import Found, is_compiled
 from agents.rollout_risk.protobuf import rules
 from agents.rollout_risk.protobuf.compare import Comparison
 from agents.rollout_risk.protobuf.definitions import Definitions, closeness
@@ -11,7 +11,7 @@ from agents.rollout_risk.protobuf.hunks import breaks_in_hunks
 from agents.rollout_risk.protobuf.model import Definition, ProtoFile, qualified
 from agents.rollout_risk.protobuf.type_fit import Types
 from agents.rollout_risk.rule import Hit
-from agents.rollout_risk.scan import Scan
+from agents.rollout_risk.scan import RENAMED_AWAY, Scan
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.text import code, count, listing
 
@@ -26,6 +26,8 @@ def proto_breaks(scan: Scan, files: list[FileChange]) -> Iterator[Found]:
         old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
         if old is not None and new is not None:
             yield from _read(scan, file, old, new, types, versions)
+        elif scan.evidence.patch_only and not is_compiled(file.path):
+            scan.could_not_read(file.path, RENAMED_AWAY)
         elif scan.evidence.patch_only and file.content is Content.TEXT:
             scan.disclose(file.path, "Only a patch was given, so only its changed fields and RPCs were compared.")
             partly_known.append(file)
@@ -45,7 +47,7 @@ def proto_breaks(scan: Scan, files: list[FileChange]) -> Iterator[Found]:
 
 
 def _read(scan: Scan, file: FileChange, old: str, new: str, types: Types, versions: _Versions) -> Iterator[Found]:
-    was_contract = is_contract_path(file.base_path) and file.status not in (FileStatus.ADDED, FileStatus.COPIED)
+    was_contract = is_compiled(file.base_path) and file.status not in (FileStatus.ADDED, FileStatus.COPIED)
     before = after = None
     try:
         before = types.base.read(file.base_path, old) if was_contract else ProtoFile(file.base_path, "base")
@@ -53,7 +55,7 @@ def _read(scan: Scan, file: FileChange, old: str, new: str, types: Types, versio
         report = scan.disclose if file.status is FileStatus.DELETED else scan.could_not_read
         report(file.path, f"It could not be read as it was before this change ({error}).")
     try:
-        after = types.head.read(file.path, new)
+        after = types.head.read(file.path, new) if is_compiled(file.path) else ProtoFile(file.path, "head")
     except ParseError as error:
         if before is not None and was_contract and not isinstance(error, LimitError):
             yield Found(rules.UNPARSABLE.id, Hit(file.path, error.line, f"The file is now {error.reason}"))

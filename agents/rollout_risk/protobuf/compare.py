@@ -67,7 +67,7 @@ class Comparison:
     def _renaming(self, old: Member, new: Member) -> Iterator[_Difference]:
         if old.name != new.name:
             rule = rules.MAY_BREAK if old.json_name == new.json_name else rules.RENAMED
-            yield rule, f"took number {new.number} from {code(old.name)}"
+            yield rule, f"is the new name of {code(old.name)} (number {new.number})"
         elif old.json_name != new.json_name:
             yield rules.RENAMED, f"changed its JSON name from {code(old.json_name)} to {code(new.json_name)}"
 
