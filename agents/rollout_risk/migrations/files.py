@@ -1,5 +1,6 @@
 """The changed files that are migrations, each read before and after."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from agents.rollout_risk.migrations.sequence import Sequence, family
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.paths import extension_of, folder_of, is_production, name_of
+
+# Ordinary names for a Django app, though any other folder so named is not production.
+_DJANGO_APP = re.compile(r"(?<![^/])(docs?|documentation|samples|vendor)/migrations$")
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def _is_deployed(path: str) -> bool:
     """A migration's own name says nothing: `0007_add_sample.sql` is no example, nor `0002_ab_test.py` a test."""
     if is_production(path):
         return True
-    folder = folder_of(path)
+    folder = _DJANGO_APP.sub("app/migrations", folder_of(path)) if extension_of(path) == "py" else folder_of(path)
     return is_likely_migration(path) and name_of(path)[:1] in "0123456789V" and is_production(f"{folder}/migration")
 
 

@@ -44,6 +44,8 @@ _DOWN = re.compile(
     r"|(down|downgrades?|revert|rollbacks?|undo)/[^/]*)\.\w+$"
 )
 _UP_MARK = re.compile(r"^--\s*(\+goose up|\+migrate up|migrate:up)", re.IGNORECASE | re.MULTILINE)
+# sqlc and its kin keep the application's queries in SQL files, and nothing runs those at rollout.
+_NAMED_QUERY = re.compile(r"^-- name: \w+ :\w+", re.MULTILINE)
 _CHANGES_SCHEMA = re.compile(
     r"\b(alter\s+table|drop\s+(table|schema|database)|rename\s+table|create\s+(unique\s+)?index)\b|^\s*truncate\b",
     re.IGNORECASE | re.MULTILINE,
@@ -96,6 +98,7 @@ def _sql_place(path: str, stem: str, text: str) -> Place | None:
         number = numbered[1].lstrip("0") or "0"
         unique = number if by_tool or is_counter else ""
         return Place(Framework.SQL, folder, number if by_tool else stem, unique, runs_whole=stem.endswith(".up"))
-    if in_folder or by_tool or stem.startswith("R__") or _CHANGES_SCHEMA.search(text):
+    changes_schema = _CHANGES_SCHEMA.search(text) and not _NAMED_QUERY.search(text)
+    if in_folder or by_tool or stem.startswith("R__") or changes_schema:
         return Place(Framework.SCRIPT, folder, stem)
     return None
