@@ -28,6 +28,8 @@ class Script:
     name: str
     command: str
     line: int
+    of_package: bool = False
+    """The name is that of a dependency which is allowed to run its own script."""
 
 
 @dataclass

@@ -53,7 +53,7 @@ def _manifest(document: Document) -> Manifest:
             for path, value in members(document, *prefix, field):
                 if value is not False:
                     name = path[-1] if value is True else value
-                    manifest.scripts.append(Script(f"build of {name}", "", document.line_of(path)))
+                    manifest.scripts.append(Script(str(name), "", document.line_of(path), of_package=True))
     return manifest
 
 

@@ -96,13 +96,13 @@ def install_script(changes: DependencyChanges) -> Iterator[Hit]:
         for change in changes.manifests:
             known = {script.name: script.command for script in change.before.scripts}
             for script in (script for script in change.after.scripts if known.get(script.name) != script.command):
-                text = code(script.name)
+                text = f"that of package {code(script.name)}" if script.of_package else code(script.name)
                 yield _Item(change.file.path, script.line, f"{change.file.path} {script.name}", text)
         for file in changes.build_scripts():
             yield _Item(file.path, 1, file.path, f"{code('build.rs')} added")
         for file in changes.lockfiles:
             for name, line in new_install_scripts(changes.scan, file).items():
-                yield _Item(file.path, line, name, f"one in {code(name)}")
+                yield _Item(file.path, line, name, f"that of package {code(name)}")
 
     return _folded("Install script added or changed:", items())
 

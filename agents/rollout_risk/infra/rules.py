@@ -95,7 +95,7 @@ def limit_removed(change: Declarations) -> Iterator[Hit]:
 )
 def scaled_to_zero(change: Declarations) -> Iterator[Hit]:
     running = (pair for pair in change.pairs if pair.before or (pair.after and pair.after.partial))
-    return fold(change, ((p.after, p.gained(Aspect.STOPPED)) for p in running), "Scaled to zero by {what}: {who}")
+    return fold(change, ((p.after, p.gained(Aspect.STOPPED)) for p in running), "Scaled to zero: {who}, by {what}")
 
 
 @rule(
