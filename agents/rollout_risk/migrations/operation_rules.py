@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from agents.rollout_risk.migrations.changes import MigrationChange
 from agents.rollout_risk.migrations.operations import MYSQL, POSTGRES, Constraint, Kind, Operation
+from agents.rollout_risk.migrations.readers.sql_statements import show_placeholders
 from agents.rollout_risk.rule import Hit, rule
 from arbitration.findings import Confidence, Severity
 from arbitration.text import code, listing
@@ -21,7 +22,7 @@ def _hits(change: MigrationChange, kinds: tuple[Kind, ...], title: str, describe
         ]
         if found:
             found.sort(key=lambda pair: not pair[0].certain)
-            texts = list(dict.fromkeys(text for _, text in found))
+            texts = list(dict.fromkeys(show_placeholders(text) for _, text in found))
             first = found[0][0]
             confidence = Confidence.HIGH if first.certain else Confidence.MEDIUM
             key = "\n".join(sorted(texts))

@@ -92,7 +92,7 @@ def _statement(tree: exp.Expr) -> Iterator[Operation]:
                 yield Operation(Kind.DROP_SCHEMA, name=name, detail=kind.lower())
     elif isinstance(tree, exp.TruncateTable):
         yield from (Operation(Kind.DELETE_ROWS, _name(table)) for table in tree.expressions)
-    elif isinstance(tree, exp.Delete) and not tree.find(exp.Where, exp.Join, exp.Limit):
+    elif isinstance(tree, exp.Delete) and not _has_condition(tree):
         yield Operation(Kind.DELETE_ROWS, _name(tree.this))
     elif isinstance(tree, exp.Create) and kind == "TABLE":
         table = _name(tree.this)
@@ -169,3 +169,8 @@ def _column(node: exp.ColumnDef) -> Column:
         has_default=computed or filled is not None,
         computed=computed,
     )
+
+
+def _has_condition(delete: exp.Delete) -> bool:
+    where = delete.find(exp.Where)
+    return bool(delete.find(exp.Join, exp.Limit) or (where and where.this.sql() not in ("1", "TRUE", "1 = 1")))

@@ -143,8 +143,16 @@ def _domain(node: Any) -> Iterator[Operation]:
         yield Operation(Kind.LOCK, dotted(node.type_name), detail="a new domain constraint")
 
 
+def _is_always_true(condition: Any) -> bool:
+    """`TRUE` or `1 = 1`."""
+    test = condition.a_expr
+    left, right = test.lexpr.a_const, test.rexpr.a_const
+    same = left.HasField("ival") and right.HasField("ival") and left.ival == right.ival
+    return bool(condition.a_const.boolval.boolval or (same and dotted(test.name) == "="))
+
+
 def _delete(node: Any) -> Iterator[Operation]:
-    if not node.HasField("where_clause") or node.where_clause.a_const.boolval.boolval:
+    if not node.HasField("where_clause") or _is_always_true(node.where_clause):
         yield Operation(Kind.DELETE_ROWS, table_name(node.relation))
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from agents.rollout_risk.migrations.column_types import SERIALS, calls_volatile, type_name
 from agents.rollout_risk.migrations.operations import Column, Constraint, Kind, Operation
 from agents.rollout_risk.migrations.readers.ruby_source import Call
+from agents.rollout_risk.migrations.readers.sql_statements import placeholder
 
 _ON_TABLE = {
     "create_table": Kind.CREATE_TABLE,
@@ -87,7 +88,7 @@ def _column_call(method: str, table: str, names: list[str], call: Call) -> Itera
         column = replace(_column(second, call), computed="using" in call.options)
         yield Operation(Kind.ALTER_COLUMN, table, first, column=column)
     elif method == "change_column_null":
-        allows_null = second == "_true_"
+        allows_null = second == placeholder("true")
         yield Operation(Kind.ALTER_COLUMN, table, first, column=Column(not_null=not allows_null))
 
 

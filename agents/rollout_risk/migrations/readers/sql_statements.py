@@ -26,6 +26,7 @@ _TOKEN = re.compile(
     _TOKENS.format(comment=r"^\#[^\n]*", string=rf"e{_ESCAPED}|'[^']*'", dollar=r"|(?P<tag>\$\w*\$).*?(?:(?P=tag)|\Z)"),
     _FLAGS,
 )
+_MARK = "\N{LATIN LETTER ALVEOLAR CLICK}"  # A letter to every SQL parser, without case, and in no real name.
 _ROUTINES = frozenset({"trigger", "procedure", "function", "event"})
 
 
@@ -52,7 +53,12 @@ def without_down_steps(text: str) -> str:
 
 def placeholder(expression: str) -> str:
     """An identifier to stand for a value that is only known when the migration runs."""
-    return "_" + "_".join(re.findall(r"[A-Za-z0-9]+", expression))[:40] + "_"
+    return _MARK + "_".join(re.findall(r"[A-Za-z0-9]+", expression))[:40] + _MARK
+
+
+def show_placeholders(text: str) -> str:
+    """`<table_name>`, which no reader takes for the name of a real table."""
+    return re.sub(rf"{_MARK}(\w*?){_MARK}", lambda match: f"<{match[1] or 'name'}>", text)
 
 
 def statements(text: str, dialect: str) -> Iterator[Statement]:
