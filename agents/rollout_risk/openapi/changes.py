@@ -174,7 +174,7 @@ class _Comparison:
                 self._scan.could_not_read(file.path, f"It is part of an API specification, and {when} ({error}).")
 
     def _from_hunks(self, file: FileChange, why: str) -> Iterator[Found]:
-        self._scan.disclose(file.path, f"{why}, so only removals, required parameters and changed types were sought.")
+        self._scan.disclose(file.path, f"{why}, so only the breaks that its changed lines show were sought.")
         return breaks_in_hunks(file)
 
 

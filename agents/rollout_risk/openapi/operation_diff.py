@@ -129,7 +129,8 @@ class OperationDiff:
             if successor is None:
                 # Swagger 2 can list media types once for the whole document.
                 cause = (media, flow) if "swagger" in self.old.root else None
-                yield Break(rules.MEDIA_TYPE_REMOVED, f"can no longer be {code(media)}", schema[0], cause=cause)
+                at = schema[0] if cause else replace(schema[0], path=schema[0].path[:-1])
+                yield Break(rules.MEDIA_TYPE_REMOVED, f"can no longer be {code(media)}", at, cause=cause)
             else:
                 textual = "json" not in media and "*" not in media
                 yield from self.schemas.breaks(Pair(schema, after[successor], flow, textual))
