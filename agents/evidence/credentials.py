@@ -100,6 +100,7 @@ _SQL_PASSWORD = re.compile(
     r"\b(?:create|alter) (?:role|user)\b[^;]{1,200}?\b(?:password|identified by)\s{1,40}'([^'\n]{1,300})'",
     re.IGNORECASE,
 )
+_CURL_USER = re.compile(r"""\bcurl [^\n|;]{0,200}?(?<= )(?:-u ?|--user )["']?[^\s:"']{1,100}:([^\s"'`]++)""")
 _SHELL_EXTENSIONS = ("sh", "bash", "zsh")
 
 
@@ -145,8 +146,9 @@ def assigned(text: str, path: str) -> Iterator[Credential]:
     for match in _DOCKER_ENV.finditer(text):
         if is_secret_key(match[1]):
             yield Credential(Form.ASSIGNMENT, match[1], *match.span(2), match[2])
-    for match in _SQL_PASSWORD.finditer(text):
-        yield Credential(Form.ASSIGNMENT, "PASSWORD", *match.span(1), match[1])
+    for pattern in (_SQL_PASSWORD, _CURL_USER):
+        for match in pattern.finditer(text):
+            yield Credential(Form.ASSIGNMENT, "PASSWORD", *match.span(1), match[1])
 
 
 def _value_after(assignment: re.Match[str], name_start: int, path: str) -> re.Match[str] | None:

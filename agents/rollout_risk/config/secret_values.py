@@ -144,6 +144,11 @@ def _plain_text(setting: Setting) -> str:
     return setting.text
 
 
+def is_sealed(setting: Setting) -> bool:
+    """Shaped like kubeseal's output. A password pasted under `encryptedData` is not."""
+    return "encryptedData" in setting.key and re.fullmatch(r"Ag[A-Za-z0-9+/]+=*", setting.text) is not None
+
+
 def _is_encrypted(setting: Setting) -> bool:
     tag = setting.value.tag if isinstance(setting.value, Tagged) else ""
     sealed = "encryptedData" in setting.key
