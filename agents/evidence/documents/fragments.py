@@ -15,7 +15,7 @@ _ENTRY = re.compile(
 _ITEM = re.compile(r"(?P<indent>\s*+)-\s+(?P<value>.+)")
 _QUOTED = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'""")
 _BLOCK_SCALAR = re.compile(r"(![\w/]+\s+)?[|>][-+0-9]*")
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "{}": None, "[]": None}
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "[]": None}
 
 
 def read_fragment(lines: Iterable[Line], heading: str = "") -> Document:
@@ -98,4 +98,4 @@ def _scalar(text: str) -> Any:
     if quoted := _QUOTED.match(text):
         return quoted[1] or quoted[2] or ""
     bare = re.split(r"\s[#;]", text, maxsplit=1)[0].rstrip(", \t")
-    return _CONSTANTS.get(bare.lower(), bare)
+    return {} if bare == "{}" else _CONSTANTS.get(bare.lower(), bare)

@@ -10,7 +10,7 @@ from agents.rollout_risk.ci.checks import does_work, job_check
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Reader, Version
 from agents.rollout_risk.declared.resource import Resource, Trait
-from arbitration.change import Line
+from arbitration.change import FileChange, Line
 from arbitration.paths import is_production, name_of
 from arbitration.text import code, split_lines
 
@@ -102,7 +102,9 @@ def _permissions(block: Node) -> Iterator[Trait]:
 def read_hunks(version: Version) -> Iterator[Resource]:
     """A patch rarely shows whole jobs, so the file stands for one."""
     roots = version.fragments()
-    traits = [Trait(Aspect.RESTRICTED, "`permissions`", root) for root in roots[:1]]
+    unbounded = version.at_head and _drops_permissions(version.file)
+    places = [root["permissions"] for root in roots if root["permissions"].present] or roots
+    traits = [] if unbounded else [Trait(Aspect.RESTRICTED, "`permissions`", place) for place in places[:1]]
     for node in (node for root in roots for node in root.walk() if node.fields()):
         if node.key == "permissions" or any(_SCOPE.fullmatch(key) for key in node.fields()):
             traits += (trait for trait in _permissions(node) if trait.kind is Aspect.PERMISSION)
@@ -115,6 +117,12 @@ def read_hunks(version: Version) -> Iterator[Resource]:
         traits += (t for step in _script_lines(version.path, lines) for t in steps.pasted_into(step, {}, (), []))
     for root in roots[:1]:
         yield _resource(version.file.path, code(name_of(version.path)), root, traits)
+
+
+def _drops_permissions(file: FileChange) -> bool:
+    """The workflow's own block is gone, and no job gets one in its place."""
+    removed = any(line.text.startswith("permissions:") for line in file.removed_lines())
+    return removed and not any("permissions:" in line.text for line in file.added_lines())
 
 
 def _script_lines(path: str, lines: list[Line]) -> Iterator[Node]:

@@ -74,8 +74,12 @@ def _resources(pipeline: Pipeline) -> Iterator[Resource]:
         yield Resource("job", name, f"job {code(name)}", pipeline.places[name], traits, parts)
     for include in pipeline.foreign:
         names = (*include["template"].texts(), *include["file"].texts(), *include["component"].texts())
-        for name in (name.partition("@")[0].rpartition("/")[2].partition(".")[0] for name in names):
+        for name in map(_include_name, names):
             yield Resource("include", name, "the includes", include, list(named_check(name, include, False)))
+
+
+def _include_name(address: str) -> str:
+    return address.partition("@")[0].rpartition("/")[2].partition(".")[0]
 
 
 def _job_traits(pipeline: Pipeline, name: str, job: Job) -> Iterator[Trait]:
@@ -119,10 +123,21 @@ def _read_alone(version: Version) -> Iterator[Resource]:
     return _resources(pipeline)
 
 
+def _was_hidden(version: Version, name: str) -> bool:
+    """A leading dot switches a job off, unless it became a template that another job now uses."""
+    renamed = any(line.text.rstrip() == f"{name[1:]}:" for line in version.file.removed_lines())
+    mentions = [line.text.rstrip() for line in version.file.added_lines() if name in line.text]
+    return renamed and mentions == [f"{name}:"]
+
+
 def _read_hunks(version: Version) -> Iterator[Resource]:
     roots = version.fragments()
     traits: list[Trait] = []
     for entry in (entry for root in roots for entry in root.children()):
+        if entry.key.startswith(".") and version.at_head and _was_hidden(version, entry.key):
+            continue
+        for template in (node for node in entry.walk() if node.key == "template" and node.text):
+            traits += named_check(_include_name(template.text), template, False)
         forgiven = entry["allow_failure"].is_true
         scripts = [
             node for node in entry.walk() if node.text and (isinstance(node.position[-1], int) or node.key == "script")

@@ -1,5 +1,6 @@
 """Keys that a change removes, and keys that it gives to only some environments."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -8,10 +9,13 @@ from agents.rollout_risk.config.changes import ConfigChange
 from agents.rollout_risk.config.environments import SHARED_ENVIRONMENTS, default_paths, family_of
 from agents.rollout_risk.config.recognise import Role
 from agents.rollout_risk.config.settings import ANONYMOUS_ITEM, DATA_FIELDS, Key, Setting, flatten, show
+from agents.rollout_risk.declared.reading import Version
+from agents.rollout_risk.infra import helm
+from agents.rollout_risk.infra.pods import LIMITS, PROBES
 from arbitration.change import FileStatus
-from arbitration.paths import name_of
 
 MAX_SIBLINGS = 20
+_INLINE_KEY = re.compile(r"""(?<![\w.-])([\w.-]++)["']? ?[:=]""")
 _MANIFEST_FIELDS = ("apiVersion", "kind", "metadata", "spec")
 
 
@@ -36,14 +40,17 @@ def removed_keys(change: ConfigChange) -> dict[str, int]:
     deleted = {line.number for line in change.file.removed_lines()}
     added = {line.number for line in change.file.added_lines()}
     moved = {part for s in change.after for depth, part in enumerate(s.key, 1) if s.line(depth) in added}
+    inline = (line.text.partition("{")[2] for line in change.file.added_lines())
+    moved.update(name for text in inline for name in _INLINE_KEY.findall(text))
     return {key: line for key, (name, line) in removed.items() if line in deleted and name not in moved}
 
 
 def _is_chart_safeguard(change: ConfigChange, setting: Setting, gone: Key) -> bool:
-    """A limit or probe that leaves a chart's own values is the `infra` rules' to report."""
-    is_limit = setting.key[-3:-1] == ("resources", "limits")
-    in_values = name_of(change.file.path) in ("values.yaml", "values.yml") and bool(change.after)
-    return in_values and (is_limit or gone[-1] in ("livenessProbe", "readinessProbe"))
+    """A limit or probe that leaves a chart's values is the `infra` rules' to report."""
+    is_limit = setting.key[-3:-1] == ("resources", "limits") and setting.key[-1] in LIMITS
+    if not change.after or not (is_limit or gone[-1] in PROBES):
+        return False
+    return helm.recognises(Version(change.scan, change.file, at_head=True))
 
 
 def uneven_keys(change: ConfigChange) -> Iterator[tuple[Setting, Key, str]]:

@@ -16,7 +16,9 @@ _HOOKS = ("preinstall", "install", "postinstall")
 _CHECKOUT_HOOKS = ("prepare", "preprepare", "postprepare", "prepublish")
 _DOWNLOADS = re.compile(r"\b(curl|wget)\b|https?://")
 _ALIAS = re.compile(r"npm:(@?[^@]+)@?(.*)")
-_LOOKS_LIKE_SPEC = re.compile(r"[~^<>=v ]*\d|(npm|workspace|github|gitlab|git[\w+]*):|https?:.*\.(tgz|tar\.gz|git)\b")
+_LOOKS_LIKE_SPEC = re.compile(
+    r"[~^<>=v ]*\d|(npm|workspace|github|gitlab|git[\w+]*):|https?:.*\.(tgz|tar\.gz|git)\b|\w[\w.-]*/[\w.-]+#\S+$"
+)
 _NOT_PACKAGES = frozenset({"version", "node", "npm", "pnpm", "yarn", "url", "repository", "homepage", "description"})
 
 

@@ -9,6 +9,7 @@ from arbitration.text import code
 
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+LIMITS = ("cpu", "memory", "ephemeral-storage")
 _PRIVILEGES = {
     **dict.fromkeys(("privileged", "hostNetwork", "hostPID", "hostIPC", "hostProcess"), "true"),
     "allowPrivilegeEscalation": "true",
@@ -81,5 +82,5 @@ def _limits(resources: Node, part: str, overlay: bool) -> Iterator[Trait]:
     if overlay and (resources.value is None or (limits.present and limits.value is None)):
         yield Trait(Aspect.LIMIT, "resource limits", limits, part, State.DROPPED)
     for name, limit in limits.fields().items():
-        if name in ("cpu", "memory", "ephemeral-storage"):
+        if name in LIMITS:
             yield from switchable(Aspect.LIMIT, f"the {name} limit", limit, part, overlay)

@@ -91,6 +91,9 @@ def _open_network(kind: str, body: Node, node: Node) -> str | None:
     context = " ".join((kind, *node.keys, *marks, "deny" if rule["deny"].present else "")).lower()
     if _OUTBOUND.search(context) or not _INBOUND.search(context):
         return None
+    # A hunk may begin inside the block. Every port and protocol is then nearly always the usual egress rule.
+    if rule["protocol"].text == "-1" and kind == "aws_security_group" and not _INBOUND.search(" ".join(node.keys)):
+        return None
     ports = [text for key in ("from_port", "to_port", "destination_port_range") for text in rule[key].texts()]
     ports += (text for allow in rule["allow"].elements() for text in allow["ports"].texts())
     return f"port {code('-'.join(dict.fromkeys(ports)))} from anywhere" if ports else "access from anywhere"
