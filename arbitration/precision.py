@@ -1,5 +1,6 @@
-"""Labels on past verdicts, and the metrics that replay draws from them."""
+"""Labels on past verdicts, and the metrics that replay and feedback draw from them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -90,3 +91,73 @@ def replay_metrics(run: Sequence[Replayed], skipped: int) -> ReplayMetrics:
 def _precision(holds: Sequence[Replayed]) -> float | None:
     outcomes = [case.outcome for case in holds]
     return percent(outcomes.count("correct"), outcomes.count("correct") + outcomes.count("overcautious"))
+
+
+Outcome = Literal["confirmed", "false_positive", "conflict", "unlabeled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A verdict that was posted on a request, and the labels with which people answered it."""
+
+    verdict: Verdict
+    rules: tuple[str, ...] = ()
+    confirmed: bool = False
+    false_positive: bool = False
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.confirmed:
+            return "conflict" if self.false_positive else "confirmed"
+        return "false_positive" if self.false_positive else "unlabeled"
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """A conflict says nothing either way, so it is in no percentage."""
+
+    confirmed: int
+    false_positive: int
+    unlabeled: int
+    conflict: int
+
+    @classmethod
+    def of(cls, verdicts: Sequence[Judged]) -> Self:
+        counts = Counter(judged.outcome for judged in verdicts)
+        return cls(counts["confirmed"], counts["false_positive"], counts["unlabeled"], counts["conflict"])
+
+    @property
+    def labeled(self) -> int:
+        return self.confirmed + self.false_positive
+
+    @property
+    def count(self) -> int:
+        return self.labeled + self.unlabeled + self.conflict
+
+    @property
+    def precision_pct(self) -> float | None:
+        return percent(self.confirmed, self.labeled)
+
+    @property
+    def weak_precision_pct(self) -> float | None:
+        return percent(self.confirmed + self.unlabeled, self.labeled + self.unlabeled)
+
+    @property
+    def coverage_pct(self) -> float | None:
+        return percent(self.labeled, self.labeled + self.unlabeled)
+
+    @property
+    def unlabeled_pct(self) -> float | None:
+        return percent(self.unlabeled, self.labeled + self.unlabeled)
+
+
+def tally_verdict(verdicts: Sequence[Judged], verdict: Verdict) -> Tally:
+    return Tally.of([judged for judged in verdicts if judged.verdict is verdict])
+
+
+def tally_rules(verdicts: Sequence[Judged]) -> dict[str, Tally]:
+    """Most false positives first. A label answers the whole verdict, so it counts for every rule behind it."""
+    raised = [judged for judged in verdicts if judged.verdict is not Verdict.PROCEED]
+    rules = {rule for judged in raised for rule in judged.rules}
+    tallies = {rule: Tally.of([judged for judged in raised if rule in judged.rules]) for rule in rules}
+    return dict(sorted(tallies.items(), key=lambda item: (-item[1].false_positive, -item[1].count, item[0])))

@@ -31,20 +31,20 @@ def print_replay(console: Console, replayed: Sequence[Replayed], metrics: Replay
 
     totals = Table(box=None, show_header=False, pad_edge=False)
     for name, value in {
-        "Exact match": f"{metrics.exact_match} of {metrics.cases} ({_percent(metrics.exact_match_pct)})",
+        "Exact match": f"{metrics.exact_match} of {metrics.cases} ({percentage(metrics.exact_match_pct)})",
         "Softer than expected": metrics.softer_than_expected,
         "Stricter than expected": metrics.stricter_than_expected,
         "Labelled as a missed risk": metrics.missed_risk_count,
         "Skipped, with no expected verdict": metrics.unlabeled,
-        "HOLD precision, explicit labels": _percent(metrics.confirmed_hold_precision_pct),
-        "HOLD precision, with inferred labels": _percent(metrics.weak_signal_hold_precision_pct),
-        "Cases with an explicit label": _percent(metrics.confirmed_label_coverage_pct),
-        "Cases with no label": _percent(metrics.unlabeled_rate_pct),
+        "HOLD precision, explicit labels": percentage(metrics.confirmed_hold_precision_pct),
+        "HOLD precision, with inferred labels": percentage(metrics.weak_signal_hold_precision_pct),
+        "Cases with an explicit label": percentage(metrics.confirmed_label_coverage_pct),
+        "Cases with no label": percentage(metrics.unlabeled_rate_pct),
     }.items():
         totals.add_row(name, str(value))
     console.print()
     console.print(totals)
 
 
-def _percent(value: float | None) -> str:
+def percentage(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.1f}%"

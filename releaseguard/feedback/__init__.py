@@ -1,0 +1,1 @@
+"""The verdicts that were posted on merged requests, and what people made of them."""
