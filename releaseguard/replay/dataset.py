@@ -50,10 +50,10 @@ def read_dataset(folder: Path) -> list[Case]:
         raise InputError(f"Cannot read the dataset {folder}: {error.strerror}. {layout}") from None
     if not folders and (folder / "diff.json").exists():
         raise InputError(f"{folder} is a single case. {layout}")
-    return [_read_case(case) for case in folders]
+    return [read_case(case) for case in folders]
 
 
-def _read_case(folder: Path) -> Case:
+def read_case(folder: Path) -> Case:
     path = folder / "expected.json"
     try:
         expected = validate(Expected, parse_one(decode(read_bytes(path, "case file")), "json"))
