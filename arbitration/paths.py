@@ -4,6 +4,7 @@ import re
 from enum import StrEnum
 from functools import lru_cache
 
+from arbitration.sensitive import categories_of_path
 from arbitration.text import words
 
 
@@ -75,6 +76,13 @@ def is_test_name(path: str) -> bool:
     return _TEST_NAME.search(name_of(path)) is not None and extension_of(path) not in _SPEC_FILE_EXTENSIONS
 
 
+def is_test(path: str) -> bool:
+    """Stricter than `classify`, for gates: an application may well load its `fixtures/`."""
+    package = _JVM_PACKAGE.search(path)
+    folders = set((path[: package.start()] if package else folder_of(path)).lower().split("/"))
+    return bool(folders & (_TEST_FOLDERS - {"fixtures", "e2e"})) or is_test_name(path)
+
+
 def is_lockfile(path: str) -> bool:
     return name_of(path).lower() in _LOCKFILES or extension_of(path) == "lock"
 
@@ -105,6 +113,13 @@ def classify(path: str) -> PathKind:
 def is_production(path: str) -> bool:
     """Whether the file can reach a running system. Fixtures, examples and docs cannot."""
     return classify(path) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
+
+
+@lru_cache(maxsize=65536)
+def sensitive_categories(path: str) -> frozenset[str]:
+    """Unlike `classify`, it makes no allowance for tests, docs or examples."""
+    pins_dependencies = is_lockfile(path) or _REQUIREMENTS.search(path.lower())
+    return frozenset(categories_of_path(path) | ({"deps_toolchain"} if pins_dependencies else set()))
 
 
 def _is_example_name(path: str) -> bool:

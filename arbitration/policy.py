@@ -2,10 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from arbitration.globs import matches_any
 from arbitration.risk.features import FEATURE_VERSION, FEATURES
+from arbitration.section import Patterns as Patterns
+from arbitration.section import Section as Section
+from arbitration.section import lowered
+from arbitration.stamp.policy import StampPolicy
 from arbitration.text import code
 from arbitration.verdict import SILENCE_KINDS, SignalKind, Verdict
 
@@ -13,16 +17,8 @@ POLICY_PATHS = (".releaseguard.yml", ".releaseguard.yaml")
 """The first that exists is the policy."""
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _upper(value: object) -> object:
     return value.strip().upper() if isinstance(value, str) else value
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _split_at_commas(value: object) -> object:
@@ -33,20 +29,7 @@ def _split_at_commas(value: object) -> object:
 
 Coefficient = Annotated[float, Field(ge=-100, le=100, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=86_400, allow_inf_nan=False)]
-Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 FailOn = Literal["hold", "review", "never"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_empty_keys(cls, data: object) -> object:
-        """A known key with nothing under it, as left by commenting its lines out, means the default."""
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
 
 
 class Timeouts(Section):
@@ -72,7 +55,7 @@ class SelectiveTestPolicy(AgentPolicy):
 class RuleOverride(Section):
     rule: str
     paths: Patterns = ("**",)
-    severity: Annotated[Literal["critical", "high", "medium", "low", "info", "off"], BeforeValidator(_lower)]
+    severity: Annotated[Literal["critical", "high", "medium", "low", "info", "off"], BeforeValidator(lowered)]
     reason: str = Field(min_length=1)
 
 
@@ -138,7 +121,7 @@ class PublishingPolicy(Section):
 
 class Policy(Section):
     version: int = 1
-    fail_on: Annotated[FailOn, BeforeValidator(_lower)] = "never"
+    fail_on: Annotated[FailOn, BeforeValidator(lowered)] = "never"
     timeouts: Timeouts = Timeouts()
     matrix: dict[SignalKind, Annotated[Verdict, BeforeValidator(_upper)]] = {}
     selective_test: SelectiveTestPolicy = SelectiveTestPolicy()
@@ -147,6 +130,7 @@ class Policy(Section):
     ai_reviewer: AiReviewerPolicy = AiReviewerPolicy()
     risk_assessment: RiskAssessmentPolicy = RiskAssessmentPolicy()
     publishing: PublishingPolicy = PublishingPolicy()
+    stamp: StampPolicy = StampPolicy()
 
     @field_validator("version")
     @classmethod

@@ -49,7 +49,7 @@ def describe(model: type[BaseModel], problem: ErrorDetails) -> str:
 
 def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
     for part in path:
-        if isinstance(part, str):
+        if isinstance(part, str) and part in model.model_fields:  # Otherwise an index, or a name that the user chose.
             annotation = model.model_fields[part].annotation
             candidates = (annotation, *get_args(annotation))
             model = next(kind for kind in candidates if isinstance(kind, type) and issubclass(kind, BaseModel))

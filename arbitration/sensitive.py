@@ -1,0 +1,102 @@
+"""The sensitive categories: where even a small change can do great harm."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from arbitration.text import words
+
+
+class _Category(NamedTuple):
+    terms: str = ""
+    """Whole words, in a path or a title. A space also matches no space: `log in` finds `LogIn` and `login`."""
+    path_terms: str = ""
+    """Whole words that would be too common in a title."""
+    places: str = ""
+    """Searched for in the lower-case path, which is given a leading slash."""
+
+
+_CATEGORIES = {
+    "auth": _Category(
+        terms=r"(re|un|de|pre|no|basic|o|x)?auth[nz]?|\w*authenti[ck]\w+|\w*authori[sz]\w+|\w*oauth\w*|webauthn"
+        r"|auth(lib|token|key|guard|service|provider|middleware|handler|client|server|user|util|helper|config)"
+        r"|\w*login\w*|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
+        r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
+        r"|jwt|jwk|rbac|csrf|xsrf|scim",
+        path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
+        r"|(session|access|refresh|bearer|api|id) token",
+    ),
+    "crypto_secrets": _Category(
+        terms=r"\w*crypt(o\w*|ed|er|or|ing|ion)?|cipher\w*|\w*vault|hmac|kms|key (store|chain|ring|pair|gen)",
+        path_terms=r"\w*secret|secret(store|manager)|cert|certificate|certbot|signing|signer|tls|mtls|ssl|x 509|pki"
+        r"|gpg|pgp|sops|(api|secret|private|priv|public|pub|signing|access|ssh|master|deploy|license|host) key"
+        r"|key (file|manager|management|rotation)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
+        places=r"\.env(rc)?($|[./_-])|\.(pem|key|crt|cer|csr|der|p8|p12|pfx|jks|ppk|kdbx|keytab|asc)$"
+        r"|/\.(ssh/|netrc$|pgpass$|pypirc$)",
+    ),
+    "migrations": _Category(
+        path_terms=r"\w*migrat(e|ed|ion|or|ing)|back fill(ed|er|ing)?|schema change|alembic|flyway|liquibase",
+        places=r"/db/(changelog/|schema\.rb$|structure\.sql$)|/v\d[\d._]*__[^/]*\.sql$|\.(up|down)\.sql$",
+    ),
+    "infra_cicd": _Category(
+        terms=r"terraform\w*|terragrunt|kubernetes|helm|helmfile|kustomiz\w+|pulumi|cloud formation|ansible",
+        path_terms=r"k 8 s|kube|kubeconfig|docker file|containerfile|docker compose|iam|cloudflare|cloudfront|cdn|waf"
+        r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold",
+        places=r"/\.(github|gitea|forgejo)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
+        r"|/\.(circleci|buildkite|woodpecker|tekton|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
+        r"|gitlab-ci[^/]*\.ya?ml$|\.(tf|tfvars|tfstate|bicep)(\.json)?$|/(bin|scripts?)/deploy"
+        r"|[/_.-]deploy([_.-][^/]*)?\.(sh|bash|ps1)$|/(deploy|deployments?|charts|zuul\.d)/.*\.(ya?ml|tpl|sh)$"
+        r"|/\.?(travis|drone|woodpecker|appveyor|zuul|azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec|action"
+        r"|compose|chart|serverless|goreleaser|pre-commit-config|mergify|deployment)([.-][^/]*)?\.ya?ml$"
+        r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$",
+    ),
+    "billing": _Category(terms=r"\w*billing\w*|billable|\w*payment\w*|stripe|paypal|invoic\w+|pricing|payout|refund"),
+    "public_api": _Category(terms=r"open api|async api|api schema|swagger\w*|public api"),
+    "deps_toolchain": _Category(
+        path_terms=r"docker file|containerfile",
+        places=r"/(gnu)?makefile([._-][^/]*)?$|\.mk$|/(justfile|taskfile\.ya?ml|go\.work|pnpm-workspace\.yaml)$"
+        r"|/\.(nvmrc|tool-versions|(node|python|ruby|go|java)-version|npmrc|yarnrc(\.yml)?|pnpmfile\.cjs"
+        r"|gitmodules|gitattributes)$|/(rust-toolchain(\.toml)?|\.?mise\.toml|pip\.(conf|ini)|uv\.toml|bunfig\.toml)$"
+        r"|/\.(cargo|yarn|mvn)/|/gradle/wrapper/|/(gradlew|mvnw)$|/node_modules/|/requirements[^/]*\.(txt|in)$",
+    ),
+    "stamp_policy": _Category(
+        places=r"/\.(stamp|stamphog|releaseguard)(/|$)|/\.releaseguard\.ya?ml$|/tools/(pr-approval-agent|owners)/"
+        r"|/(agent_approvals\.md|review-guidance\.md|codeowners[^/.]*|owners(_aliases)?|owners\.ya?ml|product\.yaml)$"
+        r"|/\.mailmap$",
+    ),
+}
+CATEGORIES = tuple(_CATEGORIES)
+_LETTERS_OR_DIGITS = re.compile(r"[a-z]+|[0-9]+")
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def spaced(text: str) -> str:
+    """The words of a path or title between spaces: `useOAuth2.ts` is `use o auth 2 ts`."""
+    pieces = _DIGITS.sub(lambda digits: f" {digits[0]} ", text).split()
+    return " ".join(word for piece in pieces for word in ([piece] if piece.isdigit() else words(piece)))
+
+
+@lru_cache(maxsize=64)
+def _terms(*alternatives: str) -> re.Pattern[str]:
+    terms = "|".join(filter(None, alternatives)).replace(" ", " ?") or "(?!)"
+    return re.compile(rf"(?<!\w)(?:{terms})(?:e?s)?(?!\w)")
+
+
+def _readings(text: str) -> str:
+    """Split at changes of case, and also not, so that neither `useAuth` nor `aUtH` hides the word."""
+    return f"{spaced(text)}\n{' '.join(_LETTERS_OR_DIGITS.findall(text.lower()))}"
+
+
+def categories_of_path(path: str) -> set[str]:
+    readings, place = _readings(path), f"/{path.lower()}"
+    return {
+        name
+        for name, category in _CATEGORIES.items()
+        if _terms(category.terms, category.path_terms).search(readings)
+        or (category.places and re.search(category.places, place))
+    }
+
+
+def categories_of_title(title: str) -> set[str]:
+    readings = _readings(title)
+    return {name for name, category in _CATEGORIES.items() if _terms(category.terms).search(readings)}

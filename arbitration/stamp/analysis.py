@@ -1,0 +1,28 @@
+"""What stamp takes from the decision record."""
+
+from collections.abc import Collection
+
+from arbitration.change import Content, FileChange, FileStatus
+from arbitration.decision import Decision
+from arbitration.paths import extension_of, is_manifest, is_test
+from arbitration.stamp.case import Analysis
+from arbitration.stamp.size import IMAGES
+
+_MEDIA = IMAGES | {"pdf", "woff", "woff2", "ttf", "otf", "mp3", "mp4", "webm"}
+
+
+def analysis_of(decision: Decision, safe_migrations: Collection[str] = ()) -> Analysis:
+    dependencies = {f.location.file for f in decision.findings() if f.category == "dependency" and f.location}
+    return Analysis(
+        signals=decision.signals,
+        unread_paths=tuple(file.path for file in decision.change.files if _is_unreadable(file)),
+        safe_migrations=tuple(sorted(safe_migrations)),
+        dependency_files=tuple(sorted(path for path in dependencies if is_manifest(path) and not is_test(path))),
+    )
+
+
+def _is_unreadable(file: FileChange) -> bool:
+    """One NUL byte makes a script binary, and a link or a submodule brings in what the diff does not show."""
+    if file.content is Content.BINARY:
+        return file.status is not FileStatus.DELETED and extension_of(file.path) not in _MEDIA
+    return file.content is not Content.TEXT

@@ -1,0 +1,118 @@
+"""Everything that a stamp verdict depends on. It holds no file's content."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from arbitration.change import Content, FileChange, FileStatus
+from arbitration.stamp.live import LiveRequest
+from arbitration.stamp.policy import StampPolicy
+from arbitration.verdict import Signal
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    path: str
+    status: FileStatus = FileStatus.MODIFIED
+    old_path: str | None = None
+    lines: int = 0
+    """Added and removed."""
+    content: Content = Content.TEXT
+    old_mode: int | None = None
+    new_mode: int | None = None
+
+    @classmethod
+    def of(cls, file: FileChange) -> "ChangedFile":
+        lines = file.additions + file.deletions
+        return cls(file.path, file.status, file.old_path, lines, file.content, file.old_mode, file.new_mode)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Both sides of a rename or a copy."""
+        return (self.path, self.old_path) if self.old_path else (self.path,)
+
+    @property
+    def is_plain(self) -> bool:
+        """Neither a link, a submodule nor executable, before or after."""
+        modes = {self.old_mode, self.new_mode} - {None, 0}
+        return modes <= {0o100644} and self.content not in (Content.SYMLINK, Content.SUBMODULE)
+
+
+@dataclass(frozen=True, slots=True)
+class ManifestRisk:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """A folder's own size ceiling, from its `AGENT_APPROVALS.md`."""
+
+    folder: str
+    max_files: int | None = None
+    max_lines: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Familiarity:
+    """The author's past work on the code that the change touches."""
+
+    changed_lines: int
+    """Those removed or replaced."""
+    own_lines: int
+    """Those of them that the author last changed."""
+    prior_changes: int
+    """In the same folders, within a year."""
+    days_since_touch: int | None
+    own_files: tuple[str, ...] = ()
+    """The files where the author's share of those lines reaches policy's threshold."""
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    """What stamp needs of the decision record."""
+
+    signals: tuple[Signal, ...] = ()
+    unread_paths: tuple[str, ...] = ()
+    """Files whose content nothing could examine."""
+    safe_migrations: tuple[str, ...] = ()
+    """Migrations that were read in full and raised nothing."""
+    dependency_files: tuple[str, ...] = ()
+    """Manifests in which a dependency changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """The model's."""
+
+    verdict: Literal["APPROVE", "REFUSE", "ESCALATE"]
+    reasoning: str
+    risk: Literal["low", "medium", "high"]
+    issues: tuple[str, ...] = ()
+    risky_territory: bool = False
+    """Whether the diff enters risky territory that its paths do not show."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    policy: StampPolicy = field(default_factory=StampPolicy)
+    policy_hash: str = ""
+    policy_problem: str | None = None
+    """Why the target branch's policy was replaced by the defaults."""
+    base: str | None = None
+    """The merge base."""
+    head: str | None = None
+    files: tuple[ChangedFile, ...] = ()
+    title: str = ""
+    """Of a local change: its last commit's subject. A request's own title outranks it."""
+    manifest_risks: tuple[ManifestRisk, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    owners: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    familiarity: Familiarity | None = None
+    analysis: Analysis | None = None
+    """None until the pipeline has run."""
+    request: LiveRequest | None = None
+    """None for a local change or a patch."""
+    opinion: Opinion | None = None
+    failure: str | None = None
+    """Why the run could not finish: no key, no answer from the model, a forge fault, a crash."""
+    dry_run: bool = False

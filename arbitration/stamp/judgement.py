@@ -1,0 +1,138 @@
+"""The final verdict. Every rule can only object; an approval is what is left when none does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from arbitration.findings import AgentName
+from arbitration.stamp.assurance import Assurance, assurance_for
+from arbitration.stamp.case import Case
+from arbitration.stamp.classification import Classification, Tier, classify_change
+from arbitration.stamp.gates import GateResult, policy_gates, roster_gates
+from arbitration.stamp.people import bots_reviewing, hold_labels, holding, people_reviewing
+from arbitration.stamp.size import substantive
+from arbitration.text import code, listing
+from arbitration.verdict import SignalKind, Verdict
+
+
+class StampVerdict(StrEnum):
+    """An objection outranks those below it."""
+
+    REFUSE = "REFUSE"
+    WAIT = "WAIT"
+    ESCALATE = "ESCALATE"
+    ERROR = "ERROR"
+    APPROVE = "APPROVE"
+    DRY_RUN = "DRY-RUN"
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    verdict: StampVerdict
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    verdict: StampVerdict
+    objections: tuple[Objection, ...]
+    """Weightiest first. A dry run lists those that a real run would have, short of asking the model."""
+    gates: tuple[GateResult, ...]
+    classification: Classification
+    assurance: Assurance
+    needs_model: bool
+    """True when only the model's opinion is lacking. Until it is given, the verdict is ERROR."""
+
+    @property
+    def gates_passed(self) -> bool:
+        return all(gate.passed for gate in self.gates)
+
+
+_REFUSE, _WAIT, _ESCALATE, _ERROR = StampVerdict.REFUSE, StampVerdict.WAIT, StampVerdict.ESCALATE, StampVerdict.ERROR
+
+
+def judge(case: Case) -> Judgement:
+    kind = classify_change(case)
+    assurance = assurance_for(case, _risky_paths(case, kind))
+    by_roster = case.policy.mode == "roster"
+    gates = roster_gates(case.request, case.policy) if by_roster else policy_gates(case, kind)
+    # The tier gate only repeats the deny-list.
+    found = [Objection(_REFUSE, gate.message) for gate in gates if not gate.passed and gate.gate != "tier"]
+    found += _from_run(case)
+    if not by_roster:
+        found += (*_from_request(case), *_from_analysis(case), *_from_risk(case, kind, assurance))
+        found += _from_model(case, kind)
+    needs_model = not (found or by_roster or case.dry_run or case.opinion)
+    if needs_model:
+        found.append(Objection(_ERROR, "The model gave no opinion."))
+    found.sort(key=lambda objection: tuple(StampVerdict).index(objection.verdict))
+    verdict = StampVerdict.DRY_RUN if case.dry_run else found[0].verdict if found else StampVerdict.APPROVE
+    return Judgement(verdict, tuple(found), gates, kind, assurance, needs_model)
+
+
+def _risky_paths(case: Case, kind: Classification) -> list[str]:
+    """The model does not say where the risk lies, so assurance then has to cover all the code."""
+    if case.opinion and case.opinion.risky_territory:
+        return sorted({*kind.risky_paths, *(file.path for file in substantive(case.files) or case.files)})
+    return list(kind.risky_paths)
+
+
+def _from_run(case: Case) -> Iterator[Objection]:
+    if case.failure:
+        yield Objection(_ERROR, case.failure)
+    if case.policy_problem:
+        yield Objection(_ESCALATE, f"Nothing is approved until the policy is mended. {case.policy_problem}")
+    if case.request and case.request.head != case.head and not case.failure:
+        yield Objection(_WAIT, "The request has moved on from the commit that was judged.")
+
+
+def _from_request(case: Case) -> Iterator[Objection]:
+    request = case.request
+    if request is None:
+        return
+    if holders := holding(request):
+        yield Objection(_REFUSE, f"On hold by {listing(map(code, holders))}, who can approve or comment `/unhold`.")
+    if labels := hold_labels(request):
+        yield Objection(_REFUSE, f"On hold by the label {code(labels[0])}.")
+    if people := people_reviewing(request, case.policy):
+        yield Objection(_REFUSE, f"A review by {listing(map(code, people))} is under way (👀).")
+    if bots := bots_reviewing(request, case.policy):
+        yield Objection(_WAIT, f"A review by {listing(map(code, bots))} is still under way (👀).")
+    if request.has_conflicts is None:
+        yield Objection(_WAIT, "The forge has not yet worked out whether there are conflicts.")
+    if request.unread:
+        yield Objection(_ERROR, f"Could not read all of {listing(request.unread)}.")
+
+
+def _from_analysis(case: Case) -> Iterator[Objection]:
+    if case.analysis is None:
+        if not case.failure:
+            yield Objection(_ERROR, "The change was not analysed.")
+        return
+    for signal in case.analysis.signals:
+        reason = f"The analysis gives {signal.verdict}: {signal.detail}."
+        if signal.verdict is Verdict.PROCEED or (signal.kind is SignalKind.BROKEN_POLICY and case.policy_problem):
+            continue
+        if signal.kind is SignalKind.AGENT_FAILURE and signal.agent == AgentName.AI_REVIEWER:
+            yield Objection(_ERROR, reason)  # An outage is no judgement of the change.
+        else:
+            yield Objection(_REFUSE if signal.verdict is Verdict.HOLD else _ESCALATE, reason)
+    if unread := case.analysis.unread_paths:
+        yield Objection(_ESCALATE, f"Only a person can check {listing(map(code, unread))}, which could not be read.")
+
+
+def _from_risk(case: Case, kind: Classification, assurance: Assurance) -> Iterator[Objection]:
+    if (paths := _risky_paths(case, kind)) and not assurance.source:
+        needs = "needs a maintainer's approval of this commit, or an author who owns or wrote the code"
+        yield Objection(_ESCALATE, f"Risky territory ({listing(map(code, paths))}) {needs}.")
+
+
+def _from_model(case: Case, kind: Classification) -> Iterator[Objection]:
+    opinion = case.opinion
+    if opinion is None:
+        return
+    if opinion.verdict != "APPROVE":
+        refuses = opinion.verdict == "REFUSE" and kind.tier is not Tier.T0
+        yield Objection(_REFUSE if refuses else _ESCALATE, "The model does not approve.")
+    elif opinion.risk == "high":
+        yield Objection(_ESCALATE, "The model rates the risk as high.")

@@ -1,0 +1,1 @@
+"""`analyzer stamp`: gathering the facts that `arbitration.stamp` judges, and acting on its verdict."""

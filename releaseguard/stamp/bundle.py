@@ -1,0 +1,89 @@
+"""The evidence bundle: a verdict, with everything needed to reach it again."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from agents.evidence.secrets import redact
+from arbitration.stamp.case import Case
+from arbitration.stamp.judgement import judge
+from releaseguard import __version__
+from releaseguard.errors import InputError
+from releaseguard.render.json_report import to_json
+
+SCHEMA_VERSION = "1"
+_CASE = TypeAdapter(Case)
+
+
+def bundle_of(case: Case) -> dict[str, Any]:
+    judgement, request = judge(case), case.request
+    kind = asdict(judgement.classification)
+    ownership = {"teams": sorted({owner for owners in case.owners.values() for owner in owners}), "files": case.owners}
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "stamp_version": __version__,
+        "policy_hash": case.policy_hash,
+        "mode": case.policy.mode,
+        "repo": request and request.repository,
+        "pr_number": request and request.number,
+        "url": request and request.url,
+        "title": request.title if request else case.title,
+        "author": request and request.author.login,
+        "target_branch": request and request.target_branch,
+        "base_sha": case.base,
+        "head_sha": case.head,
+        "final_verdict": judgement.verdict,
+        "objections": [asdict(objection) for objection in judgement.objections],
+        "gates": [asdict(gate) for gate in judgement.gates],
+        "classification": kind | {"deny_categories": list(kind["denied"]), "ownership": ownership},
+        "assurance": asdict(judgement.assurance),
+        "triggered_signals": [asdict(signal) for signal in case.analysis.signals] if case.analysis else [],
+        "reviewer": case.opinion and asdict(case.opinion),
+        "case": _CASE.dump_python(case),
+    }
+
+
+def render_bundle(case: Case, **more: object) -> str:
+    """`more` holds keys that the verdict does not depend on, such as what was done about it."""
+    return to_json(bundle_of(_without_secrets(case)) | more)
+
+
+def _without_secrets(case: Case) -> Case:
+    """A bundle outlives a comment that is deleted for holding a credential."""
+    if (request := case.request) is None:
+        return case
+    cleaned = replace(
+        request,
+        title=redact(request.title),
+        description=redact(request.description),
+        reviews=tuple(replace(review, body=redact(review.body)) for review in request.reviews),
+        remarks=tuple(replace(remark, body=redact(remark.body)) for remark in request.remarks),
+    )
+    return replace(case, request=cleaned)
+
+
+def read_bundle(text: str, name: str) -> tuple[dict[str, Any], Case]:
+    advice = "Give a file that `analyzer stamp --output-json` wrote."
+    try:
+        recorded = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{name} is not valid JSON. {advice}") from None
+    if not isinstance(recorded, dict) or not {"schema_version", "case", "final_verdict"} <= recorded.keys():
+        raise InputError(f"{name} is not an evidence bundle. {advice}")
+    if recorded["schema_version"] != SCHEMA_VERSION:
+        raise InputError(f"This release reads bundles of version {SCHEMA_VERSION}, and {name} is not. Upgrade.")
+    try:
+        return recorded, _CASE.validate_python(recorded["case"])
+    except ValidationError as error:
+        where = ".".join(map(str, ("case", *error.errors()[0]["loc"])))
+        raise InputError(f"{name} is damaged at {where}. {advice}") from None
+
+
+def differences(recorded: dict[str, Any], case: Case) -> list[str]:
+    """The keys whose recorded values do not follow from the bundle's own facts."""
+    derived = json.loads(to_json(bundle_of(case)))
+    return [
+        key for key, value in derived.items() if key not in ("stamp_version", "case") and recorded.get(key) != value
+    ]

@@ -1,0 +1,36 @@
+"""What a request gained since the commit that was approved, merges from its target aside."""
+
+import pygit2
+
+from agents.evidence.trees import open_repository
+from arbitration.change import Change
+from arbitration.stamp.case import ChangedFile
+from arbitration.stamp.harmless import harm_in
+from arbitration.stamp.policy import StampPolicy
+from releaseguard.changes.tree_diff import diff_trees
+
+
+def harm_since(change: Change, approved_base: str, approved_head: str, policy: StampPolicy) -> str | None:
+    """Why an approval of the diff from `approved_base` to `approved_head` cannot stand, or None if it can."""
+    revisions = change.revisions
+    if not (revisions and revisions.base and revisions.head):
+        return "There is no repository in which to compare the two commits."
+    try:
+        repository = open_repository(revisions.git_dir, revisions.snapshot_dir)
+        for old, new in ((approved_head, revisions.head), (approved_base, revisions.base)):
+            if old != new and not repository.descendant_of(new, old):
+                return "The history was rewritten after the approval."
+        was, approved, base, head = (
+            repository[name].peel(pygit2.Tree)
+            for name in (approved_base, approved_head, revisions.base, revisions.head_tree)
+        )
+        if was.id != base.id:
+            # What the approved change would be on today's base. Anything else was added by hand, in a merge or not.
+            merged = repository.merge_trees(was, base, approved)
+            if merged.conflicts is not None:
+                return "A merge from the target branch needed conflicts resolved."
+            approved = repository[merged.write_tree(repository)].peel(pygit2.Tree)
+        delta = diff_trees(repository, approved, head)
+    except (KeyError, ValueError, OSError, pygit2.GitError):
+        return "The approved commit could not be compared with the new one."
+    return harm_in([ChangedFile.of(file) for file in delta], policy)

@@ -1,0 +1,32 @@
+"""Reading `.stamp/policy.yml`."""
+
+from typing import Any
+
+from agents.evidence.documents import Document, ParseError, parse_one
+from agents.evidence.validation import validate
+from arbitration.stamp.policy import POLICY_CATEGORY, StampPolicy
+from arbitration.text import code
+
+
+def parse_stamp_policy(text: str, outranking: StampPolicy) -> StampPolicy:
+    """Keys set in `outranking` win, but its deny categories add to the file's. Raises `ParseError`."""
+    document = parse_one(text, "yaml")
+    for path in document.duplicates:
+        raise ParseError(f"{code('.'.join(map(str, path)))} is given twice; keep one", document.line_of(path))
+    data = document.data
+    if isinstance(data, dict):
+        if data.pop("version", 1) != 1:
+            raise ParseError("this release reads `version` 1", document.line_of(("version",)))
+        data.pop("digest", None)
+        if isinstance(deny := data.get("deny"), dict) and POLICY_CATEGORY not in deny and "stamphog_policy" in deny:
+            deny[POLICY_CATEGORY] = deny.pop("stamphog_policy")
+    own = validate(StampPolicy, document).model_dump(exclude_unset=True)
+    given = outranking.model_dump(exclude_unset=True)
+    merged = _merged(own, given) | {"deny": _merged(own.get("deny", {}), given.get("deny", {}), add_lists=True)}
+    return validate(StampPolicy, Document(merged))
+
+
+def _merged(under: Any, over: Any, *, add_lists: bool = False) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _merged(under.get(key), value, add_lists=add_lists) for key, value in over.items()}
+    return (*under, *over) if add_lists and isinstance(under, tuple) else over

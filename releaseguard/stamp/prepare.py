@@ -1,0 +1,66 @@
+"""From a change to the case that is judged. Nothing here writes to a forge."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from agents.evidence import Evidence
+from agents.evidence.secrets import redact
+from agents.ownership.codeowners import find_codeowners
+from agents.ownership.owners_yaml import OwnersFiles
+from arbitration.change import Change
+from arbitration.decision import Decision
+from arbitration.findings import Unexamined
+from arbitration.stamp.analysis import analysis_of
+from arbitration.stamp.case import Case, ChangedFile
+from arbitration.stamp.live import LiveRequest
+from releaseguard.stamp.manifests import manifest_risks
+from releaseguard.stamp.rules import Rules
+
+
+def case_for(
+    change: Change, rules: Rules, request: LiveRequest | None = None, *, forge: str | None = None, dry_run: bool = False
+) -> Case:
+    """Enough for the gates, and quick. `forge` settles the dialect of CODEOWNERS."""
+    evidence, revisions = Evidence(change, rules.loaded.policy), change.revisions
+    return Case(
+        policy=rules.policy,
+        policy_hash=rules.hash,
+        policy_problem=rules.loaded.problem,
+        base=revisions.base if revisions else None,
+        head=revisions.head if revisions else None,
+        files=tuple(map(ChangedFile.of, change.files)),
+        title="" if request else redact(_subject(evidence)),
+        manifest_risks=tuple(manifest_risks(change, evidence)),
+        grants=rules.grants,
+        owners=_owners(change, evidence, forge),
+        request=request,
+        dry_run=dry_run,
+    )
+
+
+def with_analysis(case: Case, decision: Decision, rules: Rules, authored: Collection[int] = ()) -> Case:
+    """Adds what the pipeline found, and the author's familiarity. `authored` numbers the author's merged requests."""
+    return replace(case, analysis=analysis_of(decision))
+
+
+def _subject(evidence: Evidence) -> str:
+    revisions = evidence.revisions
+    if not revisions or evidence.repository is None or not revisions.head or revisions.head == revisions.base:
+        return ""
+    return (
+        evidence.repository[revisions.head]
+        .read_raw()
+        .partition(b"\n\n")[2]
+        .partition(b"\n")[0]
+        .decode(errors="replace")
+    )
+
+
+def _owners(change: Change, evidence: Evidence, forge: str | None) -> dict[str, tuple[str, ...]]:
+    notes: list[Unexamined] = []  # The ownership agent reports the same.
+    formats = {source.format for source in evidence.policy.stamp.ownership.sources}
+    codeowners = find_codeowners(evidence.target, forge, notes) if "codeowners" in formats else None
+    owners_files = OwnersFiles(evidence.target, notes) if formats - {"codeowners"} else None
+    sources = [source for source in (codeowners, owners_files) if source]
+    paths = sorted({path for file in change.files for path in (file.path, file.base_path)})
+    return {path: tuple(dict.fromkeys(o for source in sources for o in source.owners_of(path))) for path in paths}
