@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agents.rollout_risk.dependencies.model import declares_packages
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus
-from arbitration.paths import is_lockfile, is_manifest
+from arbitration.paths import is_lockfile
 
 if TYPE_CHECKING:
     from agents.rollout_risk.dependencies.manifests import ManifestChange
@@ -26,7 +27,7 @@ class DependencyChanges:
 def dependency_changes(scan: Scan) -> Iterator[DependencyChanges]:
     files = list(scan.production_files())
     manifests: list[ManifestChange] = []
-    if any(is_manifest(file.path) for file in files):
+    if any(declares_packages(file.path) for file in files):
         from agents.rollout_risk.dependencies.manifests import manifest_changes
 
         manifests = list(manifest_changes(scan))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from agents.evidence.documents import LimitError, ParseError
 from agents.rollout_risk.dependencies import cargo, go, npm, pyproject, requirements, setuptools
-from agents.rollout_risk.dependencies.model import Dependency, Ecosystem, Manifest
+from agents.rollout_risk.dependencies.model import NPM_SETTINGS, Dependency, Ecosystem, Manifest, declares_packages
 from agents.rollout_risk.dependencies.versions import version_of
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus, Line
-from arbitration.paths import extension_of, is_manifest, is_production, name_of
+from arbitration.paths import extension_of, is_production, name_of
 from arbitration.text import split_lines
 
 
@@ -22,6 +22,7 @@ class _Reader(NamedTuple):
 
 
 _READERS = {
+    **dict.fromkeys(NPM_SETTINGS, _Reader("npm", npm.read_settings, npm.read_settings_hunk)),
     "package.json": _Reader("npm", npm.read_package, npm.read_hunk),
     "pnpm-workspace.yaml": _Reader("npm", npm.read_workspace, npm.read_hunk),
     "go.mod": _Reader("go", go.read_module, go.read_hunk),
@@ -76,7 +77,7 @@ class ManifestChange:
 
 def manifest_changes(scan: Scan) -> Iterator[ManifestChange]:
     for file in scan.production_files():
-        if not is_manifest(file.path):
+        if not declares_packages(file.path):
             continue
         reader = _reader_of(file.path)
         if reader is None:
@@ -93,7 +94,7 @@ def _reader_of(path: str) -> _Reader | None:
 
 def _was_same_manifest(file: FileChange) -> bool:
     was = file.base_path
-    return is_manifest(was) and is_production(was) and _reader_of(was) is _reader_of(file.path)
+    return declares_packages(was) and is_production(was) and _reader_of(was) is _reader_of(file.path)
 
 
 def _compare(scan: Scan, file: FileChange, reader: _Reader) -> ManifestChange:

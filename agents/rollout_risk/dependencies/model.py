@@ -5,8 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents.evidence.documents import Document, KeyPath
+from arbitration.paths import is_manifest, name_of
 
 Ecosystem = Literal["python", "npm", "go", "cargo"]
+NPM_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml")
+
+
+def declares_packages(path: str) -> bool:
+    """Which they are, or where they come from."""
+    return is_manifest(path) or name_of(path) in NPM_SETTINGS
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""`package.json` and `pnpm-workspace.yaml`."""
+"""`package.json`, `pnpm-workspace.yaml`, and the registries in npm's and Yarn's settings."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from agents.evidence.documents import Document, KeyPath, parse_one
 from agents.evidence.documents.fragments import read_fragment
 from agents.rollout_risk.dependencies.model import Dependency, Manifest, Script, members
-from agents.rollout_risk.dependencies.sources import npm_source
+from agents.rollout_risk.dependencies.sources import npm_source, source_of
 from arbitration.change import Line
+from arbitration.text import split_lines
 
 _GROUPS = {"dependencies": "", "optionalDependencies": "", "devDependencies": "dev", "peerDependencies": "peer"}
 _OVERRIDES = (("overrides",), ("resolutions",), ("pnpm", "overrides"))
@@ -15,6 +16,7 @@ _HOOKS = ("preinstall", "install", "postinstall")
 # These run only in a checkout, and nearly always build or set up git hooks. They count when they download.
 _CHECKOUT_HOOKS = ("prepare", "preprepare", "postprepare", "prepublish")
 _DOWNLOADS = re.compile(r"\b(curl|wget)\b|https?://")
+_REGISTRY = re.compile(r"""\s*+"?(?:(?:@[\w.-]+:)?registry|npmRegistryServer)"?[\s:=]++["']?([^\s"']+)""")
 _ALIAS = re.compile(r"npm:(@?[^@]+)@?(.*)")
 _LOOKS_LIKE_SPEC = re.compile(
     r"[~^<>=v ]*\d|(npm|workspace|github|gitlab|git[\w+]*):|https?:.*\.(tgz|tar\.gz|git)\b|\w[\w.-]*/[\w.-]+#\S+$"
@@ -40,6 +42,16 @@ def read_hunk(lines: list[Line], heading: str) -> Manifest:
         if path[-1] not in _NOT_PACKAGES and _LOOKS_LIKE_SPEC.match(spec):
             manifest.dependencies += _dependencies(document, path, spec, "")
     return manifest
+
+
+def read_settings(text: str) -> Manifest:
+    return read_settings_hunk([Line(number, line, False) for number, line in enumerate(split_lines(text), 1)], "")
+
+
+def read_settings_hunk(lines: list[Line], _heading: str) -> Manifest:
+    """The registries that npm's or Yarn's settings name."""
+    named = ((match[1], line.number) for line in lines if (match := _REGISTRY.match(line.text)))
+    return Manifest(indexes={source: line for address, line in named if (source := source_of(address))})
 
 
 def _manifest(document: Document) -> Manifest:
