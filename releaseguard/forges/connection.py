@@ -24,12 +24,12 @@ async def connect(project: Project, limits: Limits | None = None) -> AsyncIterat
 
 @asynccontextmanager
 async def open_http(project: Project, limits: Limits | None = None) -> AsyncIterator[Http]:
-    headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **_credentials(project)}
+    headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **credentials(project)}
     async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
         yield Http(client, project, limits or Limits())
 
 
-def _credentials(project: Project) -> dict[str, str]:
+def credentials(project: Project) -> dict[str, str]:
     if project.token is None:
         return {}
     if project.kind is Kind.GITLAB:

@@ -1,0 +1,63 @@
+"""`analyzer doctor`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from releaseguard.errors import InputError, ServiceError
+from releaseguard.setup.check import Check, Health
+
+_COLOURS = {Health.OK: "green", Health.SKIPPED: "dim", Health.WARNING: "yellow"}
+
+
+@click.command()
+@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@click.option("--project", metavar="NAME", help="Its URL on the forge.  [default: the CI job's, else the git remote]")
+def doctor(repo: Path | None, project: str | None) -> None:
+    """Check the clone, config, index, token and model, and say how to fix each.
+
+    It writes nothing to the forge. With a key, it has the model review one made-up line.
+    The exit status is 2 if the set-up is broken, and 3 if a service failed or refused.
+    """
+    import asyncio
+
+    from rich.text import Text
+
+    from arbitration.text import printable
+    from releaseguard.forges.settings import ForgeSettings
+    from releaseguard.render.terminal import make_console, styled
+    from releaseguard.settings import Environment
+    from releaseguard.setup.local_checks import check_clone, check_config, check_index, policy_in_force
+    from releaseguard.setup.service_checks import check_model, check_token
+
+    folder, environment = repo or Path(), Environment.read(os.environ)
+    checks: dict[str, Callable[[], Check]] = {
+        "Clone": lambda: check_clone(folder),
+        "Config": lambda: check_config(folder, environment),
+        "Index": lambda: check_index(folder, environment),
+        "Token": lambda: asyncio.run(check_token(folder, ForgeSettings.read(os.environ), project)),
+        "Model": lambda: asyncio.run(check_model(environment, policy_in_force(folder, environment))),
+    }
+    console, results = make_console(), []
+    shown = styled if console.is_terminal else printable  # With no colour, only backticks set a command apart.
+    for name, run in checks.items():
+        check = _attempt(run)
+        if check in results:
+            check = Check(Health.SKIPPED, "It needs the problem above to be fixed.")
+        else:
+            results.append(check)
+        health = Text(f"{check.health:<8}", _COLOURS.get(check.health, "bold red"))
+        console.print(Text.assemble(health, (f"{name:<7}", "bold"), shown(check.found)))
+        if check.fix:
+            console.print(Text.assemble(" " * 15, "Fix: ", shown(check.fix)))
+    found = {check.health for check in results}
+    raise SystemExit(2 if Health.BROKEN in found else 3 if Health.FAILED in found else 0)
+
+
+def _attempt(run: Callable[[], Check]) -> Check:
+    try:
+        return run()
+    except (InputError, ServiceError) as error:
+        return Check(Health.BROKEN if isinstance(error, InputError) else Health.FAILED, str(error))

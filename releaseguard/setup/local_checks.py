@@ -1,0 +1,87 @@
+"""Checks of the clone, the config and the index. They write nothing that stays."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from agents.evidence.index import default_folder
+from agents.selective_test.maps.model import UnusableMap
+from agents.selective_test.maps.store import open_map, stored_maps
+from arbitration.policy import POLICY_PATHS, Policy
+from arbitration.text import count
+from releaseguard.changes.git import git_change
+from releaseguard.changes.revisions import default_branches, find_repository
+from releaseguard.errors import InputError
+from releaseguard.settings import Environment, LoadedPolicy, policy_from_file, policy_from_target
+from releaseguard.setup.check import Check, Health
+
+_RECORD = "`analyzer record -- python -m pytest`"
+
+
+def check_clone(folder: Path) -> Check:
+    repository = find_repository(folder)
+    if shutil.which("git") is None:
+        return Check(Health.BROKEN, "The git program is not on PATH.", "Install git.")
+    if repository.head_is_unborn:
+        return Check(Health.WARNING, "The repository has no commit.", "Commit something first.")
+    if repository.is_shallow:
+        return Check(
+            Health.WARNING,
+            "The clone is shallow, so the merge base may be missing, and ownership and risk see little history.",
+            "Run `git fetch --unshallow`, or set `fetch-depth: 0` on Actions or `GIT_DEPTH: 0` on GitLab.",
+        )
+    return Check(Health.OK, f"Full history. Changes are compared with {default_branches(repository)[0].shorthand}.")
+
+
+def check_config(folder: Path, environment: Environment) -> Check:
+    workdir = find_repository(folder).workdir
+    path = next((Path(workdir, name) for name in POLICY_PATHS if workdir and Path(workdir, name).exists()), None)
+    draft = policy_from_file(path).policy if path else None
+    merged = _merged_policy(folder)
+    environment.applied_to(merged.policy)
+    if merged.problem:
+        found = f"Every change gets at least REVIEW, because the policy cannot be used. {merged.problem}"
+        return Check(Health.BROKEN, found, "Merge a corrected file into the default branch.")
+    if path is None:
+        source = "defaults" if merged.policy == Policy() else "default branch's policy"
+        return Check(Health.OK, f"No policy file here, so the {source} will be used.")
+    if draft != merged.policy:
+        found = f"{path.name} is valid, but differs from the default branch's, which is the one in force."
+        return Check(Health.WARNING, found, f"Merge it, or try it with `analyzer analyze --config {path.name}`.")
+    return Check(Health.OK, f"{path.name} is valid.")
+
+
+def policy_in_force(folder: Path, environment: Environment) -> Policy:
+    return environment.applied_to(_merged_policy(folder).policy)
+
+
+def check_index(folder: Path, environment: Environment) -> Check:
+    index = environment.index_folder or default_folder(find_repository(folder).path)
+    try:
+        TemporaryFile(dir=next(place for place in (index, *index.parents) if place.exists())).close()
+    except OSError as error:
+        found = f"Cannot write to {index} ({error.strerror}), so every run starts from nothing."
+        return Check(Health.WARNING, found, "Set RG_INDEX to a writable folder.")
+    maps = stored_maps(index)
+    for path in maps:
+        try:
+            with open_map(path):
+                pass
+        except UnusableMap as problem:
+            return Check(Health.BROKEN, f"The test map {path} {problem}.", f"Delete it, and run {_RECORD}.")
+    if caches := [path for path in index.glob("*.sqlite") if path not in maps]:
+        found = f"{index} holds {count(len(caches), 'cache')}."
+    else:
+        found = f"{index} is not filled yet; the first run does that, or `analyzer index` ahead of time."
+    if maps:
+        return Check(Health.OK, f"{found} The newest test map is of {next(iter(maps.values()))[:10]}.")
+    return Check(Health.OK, f"{found} There is no test map; for pytest, {_RECORD} makes one.")
+
+
+def _merged_policy(folder: Path) -> LoadedPolicy:
+    try:
+        branch = default_branches(find_repository(folder))[0].name
+        with git_change(folder, branch, branch) as change:
+            return policy_from_target(change)
+    except InputError:  # The clone's check reports it.
+        return LoadedPolicy()

@@ -1,0 +1,71 @@
+"""Checks of the forge's token and the model's key. Nothing is written to the forge."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from arbitration.findings import AgentName, AgentStatus
+from arbitration.policy import Policy
+from arbitration.text import code
+from releaseguard.changes.patch import patch_change
+from releaseguard.errors import InputError
+from releaseguard.forges.connection import connect
+from releaseguard.forges.http import Limits
+from releaseguard.forges.locate import locate_project
+from releaseguard.forges.model import Kind
+from releaseguard.forges.scopes import token_scopes
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.pipeline import Pipeline
+from releaseguard.settings import Environment, LoadedPolicy
+from releaseguard.setup.check import Check, Health
+
+_IMPATIENT = Limits(timeout_sec=15, attempts=2, longest_wait_sec=5)
+_NEEDS = {
+    Kind.GITHUB: "`contents: read`, `pull-requests: write` and `statuses: write`, or the `repo` scope",
+    Kind.GITLAB: "the `api` scope and the Developer role",
+    Kind.GITEA: "the `write:issue`, `write:repository` and `read:user` scopes, and write access",
+}
+_ENOUGH_SCOPES = {"api", "repo", "public_repo"}
+_MADE_UP_PATCH = b"--- a/greeting.py\n+++ b/greeting.py\n@@ -1 +1 @@\n-print('hi')\n+print('hello')\n"
+
+
+async def check_token(folder: Path, settings: ForgeSettings, name: str | None) -> Check:
+    try:
+        project = locate_project(settings, name, folder=folder)
+    except InputError as error:
+        if name or any(variable in settings.values for variable in ("RG_FORGE", *(f"{k.name}_TOKEN" for k in Kind))):
+            raise
+        return Check(Health.SKIPPED, f"Only --pr and --post need a forge. {error}")
+    place, needs = f"{code(project.path)} on {project.kind.label}", _NEEDS[project.kind]
+    if project.token is None or project.is_job_token:
+        return Check(Health.WARNING, f"There is no token that can post to {place}.", project.token_advice)
+
+    async with connect(project, _IMPATIENT) as forge:
+        login, repository = await forge.login(), await forge.repository()
+        await forge.merged(None, per_page=1, max_pages=1)
+    who, fix = f"The token of {code(login)}" if login else "The token", f"Give it {needs}."
+    if repository.writable is False:
+        return Check(Health.FAILED, f"{who} reads {place}, but may not write there.", fix)
+    scopes = await token_scopes(project, _IMPATIENT)
+    if scopes is not None and not scopes & _ENOUGH_SCOPES:
+        return Check(Health.FAILED, f"{who} has these scopes only: {', '.join(sorted(scopes)) or 'none'}.", fix)
+    if scopes is None or repository.writable is None:
+        role = ", and its account may write there" if repository.writable else ""
+        return Check(Health.OK, f"{who} reads {place}{role}. The forge does not show the rest; posting takes {needs}.")
+    return Check(Health.OK, f"{who} may post to {place}.")
+
+
+async def check_model(environment: Environment, policy: Policy) -> Check:
+    """A real review of a made-up line, since a key can list models and still have no credit."""
+    if not policy.ai_reviewer.enabled:
+        return Check(Health.SKIPPED, "The AI reviewer is switched off.")
+    if not environment.api_key:
+        return Check(Health.SKIPPED, "There is no key, so the AI reviewer does not run.", "Set ANTHROPIC_API_KEY.")
+    alone = {agent: {"enabled": False} for agent in (*AgentName, "risk_assessment")}
+    alone["ai_reviewer"] = policy.ai_reviewer.model_dump(exclude={"withhold"})
+    loaded = LoadedPolicy(Policy.model_validate({**alone, "timeouts": policy.timeouts}))
+    with Pipeline(replace(environment, overrides={}, index_folder=None)) as pipeline:
+        decision = await pipeline.analyze(patch_change(_MADE_UP_PATCH, "made up"), loaded)
+    result = next(result for result in decision.results if result.agent is AgentName.AI_REVIEWER)
+    if result.status is AgentStatus.OK:
+        return Check(Health.OK, f"{code(policy.ai_reviewer.model)} reviewed a made-up line.")
+    return Check(Health.FAILED, result.summary)
