@@ -1,0 +1,77 @@
+name: ReleaseGuard
+description: Says how much care a pull request needs (HOLD, REVIEW or PROCEED) and why, in one comment.
+
+inputs:
+  token:
+    description: "Needs `contents: read`, `issues: read`, `pull-requests: write` and `statuses: write`."
+    default: ${{ github.token }}
+  anthropic-api-key:
+    description: Turns on the AI reviewer, which is sent the diff.
+    default: ""
+  fail-on:
+    description: hold, review or never. By default, the policy's `fail_on`.
+    default: ""
+  artifact:
+    description: The name of the artifact that holds the JSON report. Empty uploads nothing.
+    default: releaseguard-report
+
+outputs:
+  decision:
+    description: HOLD, REVIEW or PROCEED.
+    value: ${{ steps.analyse.outputs.decision }}
+  risk-level:
+    description: The risk score's level. Empty if there is no score.
+    value: ${{ steps.analyse.outputs.risk-level }}
+  risk-score:
+    description: 1 to 5. Empty if there is no score.
+    value: ${{ steps.analyse.outputs.risk-score }}
+  accepted:
+    description: "`true` if someone accepted the risk with the label `releaseguard:accepted`."
+    value: ${{ steps.analyse.outputs.accepted }}
+  blocked:
+    description: "`true` if the verdict reached `fail-on` and was not accepted."
+    value: ${{ steps.analyse.outputs.blocked }}
+  report:
+    description: The path of the JSON report.
+    value: ${{ runner.temp }}/releaseguard-report.json
+
+runs:
+  using: composite
+  steps:
+    - name: Install ReleaseGuard
+      shell: bash
+      run: |
+        case "$(realpath "$GITHUB_ACTION_PATH")/" in "$(realpath "$GITHUB_WORKSPACE")"/*)
+          echo "The action is inside the checkout, where a change could alter it. Use OWNER/NAME@COMMIT." >&2; exit 2 ;;
+        esac
+        cd "$RUNNER_TEMP" && unset PYTHONPATH
+        python3 -I -m venv --clear releaseguard
+        releaseguard/bin/python -I -m pip install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+
+    - name: Restore the index
+      uses: actions/cache/restore@v5
+      continue-on-error: true
+      with:
+        path: ${{ runner.temp }}/releaseguard-index
+        key: releaseguard-index-newest
+        restore-keys: releaseguard-index-
+
+    - name: Analyse
+      id: analyse
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key || env.ANTHROPIC_API_KEY }}
+        RG_INDEX: ${{ runner.temp }}/releaseguard-index
+        RG_REPORT_PATH: ${{ runner.temp }}/releaseguard-report.json
+        FAIL_ON: ${{ inputs.fail-on }}
+      run: '"$RUNNER_TEMP/releaseguard/bin/analyzer" analyze --post ${FAIL_ON:+--fail-on "$FAIL_ON"}'
+
+    - name: Keep the report
+      if: ${{ !cancelled() && inputs.artifact != '' }}
+      uses: actions/upload-artifact@v6
+      continue-on-error: true
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ runner.temp }}/releaseguard-report.json
+        if-no-files-found: ignore

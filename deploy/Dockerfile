@@ -1,0 +1,20 @@
+# This file is unbuilt: it was written without a container engine to try it on.
+# From the root of a clone:  docker build -f deploy/Dockerfile -t releaseguard .
+FROM python:3.12-slim
+
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git \
+    && rm -rf /var/lib/apt/lists/*
+
+# python-hcl2 builds its parser on first use, which takes seconds, and keeps it beside its code.
+RUN --mount=type=bind,target=/src \
+    python -m venv /opt/releaseguard \
+    && /opt/releaseguard/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && /opt/releaseguard/bin/python -c "import hcl2; hcl2.loads('')" \
+    && ln -s /opt/releaseguard/bin/analyzer /opt/releaseguard/bin/releaseguard /usr/local/bin/ \
+    && useradd --create-home releaseguard
+
+USER releaseguard
+WORKDIR /home/releaseguard
+# No entry point, because CI runners start a shell in the image.
+CMD ["analyzer"]

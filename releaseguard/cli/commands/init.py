@@ -1,0 +1,60 @@
+"""`analyzer init`."""
+
+import os
+import textwrap
+from pathlib import Path
+
+import click
+
+from releaseguard.cli.scan_options import FORGES
+from releaseguard.errors import InputError
+
+
+@click.command()
+@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@click.option("--forge", type=FORGES, help="Which CI file to write.  [default: by the git remote]")
+@click.option(
+    "--install-from", metavar="SOURCE", help="Where CI gets ReleaseGuard: a git URL, or a path on the runner."
+)
+@click.option("--force", is_flag=True, help="Replace ReleaseGuard's CI file. The policy is never replaced.")
+def init(repo: Path | None, forge: str | None, install_from: str | None, force: bool) -> None:
+    """Write a commented .releaseguard.yml, and the CI file for your forge.
+
+    \b
+    Example:
+      analyzer init --install-from git+https://HOST/PATH.git@COMMIT
+    """
+    from arbitration.text import printable
+    from releaseguard.changes.revisions import find_repository, place_of
+    from releaseguard.forges.model import Kind
+    from releaseguard.forges.settings import ForgeSettings
+    from releaseguard.setup import scaffold
+
+    repository = find_repository(repo or Path())
+    if repository.is_bare:
+        raise InputError(f"{place_of(repository)} is a bare repository. Run this in a clone with a working tree.")
+    root = Path(repository.workdir)
+    source = scaffold.checked_source(install_from, root) if install_from else None
+    kind = Kind(forge) if forge else scaffold.detect_forge(root, ForgeSettings.read(os.environ))
+    for file in scaffold.planned_files(root, kind, source):
+        click.echo(f"{file.path}: {scaffold.place(root, file, force)}")
+    if kind is None:
+        click.echo("\nNo CI file, because the forge is unknown. Run this again with --forge github, gitlab or gitea.")
+        return
+
+    steps = []
+    if source is None:
+        steps.append("Set the CI variable RG_SOURCE to your copy of ReleaseGuard: git+https://HOST/PATH.git@COMMIT.")
+    elif not scaffold.is_pinned(source):
+        steps.append(f"Pin the source to a full commit id, as a branch or tag can move: {printable(source)}")
+    if kind is Kind.GITLAB:
+        steps.append("Set the masked CI variable GITLAB_TOKEN to a token with the `api` scope and the Developer role.")
+        pipeline = root / scaffold.GITLAB_CI
+        if not pipeline.is_file() or b".releaseguard-" not in pipeline.read_bytes():
+            job = textwrap.indent(scaffold.GITLAB_JOB, "     ")
+            steps.append(f"Add this to {scaffold.GITLAB_CI}, joining any `include` that it has:\n\n{job}")
+    steps.append("Optional: set the secret ANTHROPIC_API_KEY, which sends each diff to the AI reviewer.")
+    steps.append("Check with `analyzer doctor`, then commit the files.")
+    click.echo(f"\nNext, on {kind.label}:")
+    for number, step in enumerate(steps, 1):
+        click.echo(f"  {number}. {step}")

@@ -1,0 +1,120 @@
+"""The files that `analyzer init` writes."""
+
+import re
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from arbitration.policy import POLICY_PATHS
+from arbitration.text import decode
+from releaseguard.errors import InputError
+from releaseguard.files import read_bytes
+from releaseguard.forges.locate import locate_project
+from releaseguard.forges.model import Kind
+from releaseguard.forges.settings import ForgeSettings
+
+GITLAB_CI = ".gitlab-ci.yml"
+GITLAB_JOB = """\
+include:
+  - local: .gitlab/releaseguard.yml
+
+releaseguard:
+  extends: .releaseguard-full
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+"""
+_TRACES = {
+    ".gitea": Kind.GITEA,
+    ".forgejo": Kind.GITEA,
+    GITLAB_CI: Kind.GITLAB,
+    ".github/workflows": Kind.GITHUB,
+}
+# Nothing that would need quoting in YAML, an expression or a shell.
+_SOURCE = re.compile(r"(git\+(https?|ssh)://|/)[\w.@:/~+%#=-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    text: str
+    replaceable: bool
+    """A team's policy and pipeline are never replaced."""
+
+
+def detect_forge(root: Path, settings: ForgeSettings) -> Kind | None:
+    if settings.forced_kind:
+        return settings.forced_kind
+    try:
+        return locate_project(settings, folder=root).kind
+    except InputError:
+        return next((kind for trace, kind in _TRACES.items() if (root / trace).exists()), None)
+
+
+def checked_source(source: str, root: Path) -> str:
+    """As pip takes it."""
+    source = re.sub(r"^(?=(https?|ssh)://)", "git+", source.strip())
+    if not _SOURCE.fullmatch(source):
+        raise InputError(
+            "--install-from takes a git URL, as in git+https://HOST/PATH.git@COMMIT, "
+            "or an absolute path on the CI runner, without spaces."
+        )
+    if source.startswith("/") and Path(source).resolve().is_relative_to(root.resolve()):
+        raise InputError("--install-from is inside the repository, where a change could alter it. Give another source.")
+    if source.startswith("git+http") and "@" in urlsplit(source).netloc:
+        raise InputError("--install-from holds a login, which would be committed. Put it in the CI variable RG_SOURCE.")
+    return source
+
+
+def is_pinned(source: str) -> bool:
+    return source.startswith("/") or re.search(r"@[0-9a-f]{40}(#|$)", source) is not None
+
+
+def planned_files(root: Path, kind: Kind | None, source: str | None) -> list[File]:
+    policy = next((path for path in POLICY_PATHS if (root / path).exists()), POLICY_PATHS[0])
+    files = [File(policy, _template("policy"), replaceable=False)]
+    if kind is None:
+        return files
+    text = _template(kind)
+    if source:
+        # The CI variable still outranks it, on every forge.
+        text = text.replace("vars.RG_SOURCE", f"vars.RG_SOURCE || '{source}'")
+        text = text.replace(
+            "    RG_INDEX: $CI_PROJECT_DIR", f"    RG_SOURCE: '{source}'\n    RG_INDEX: $CI_PROJECT_DIR"
+        )
+    files.append(File(ci_path(root, kind), text, replaceable=True))
+    return [*files, File(GITLAB_CI, GITLAB_JOB, replaceable=False)] if kind is Kind.GITLAB else files
+
+
+def ci_path(root: Path, kind: Kind) -> str:
+    if kind is Kind.GITLAB:
+        return ".gitlab/releaseguard.yml"
+    # Gitea and Forgejo read only the first of these that exists, so a new one would switch off the team's workflows.
+    folders = (".forgejo", ".gitea", ".github") if kind is Kind.GITEA else ()
+    folder = next((folder for folder in folders if (root / folder / "workflows").is_dir()), f".{kind}")
+    return f"{folder}/workflows/releaseguard.yml"
+
+
+def place(root: Path, file: File, force: bool) -> str:
+    """Write one file, and say what happened to it."""
+    path = root / file.path
+    if path.is_symlink() or not path.resolve().is_relative_to(root.resolve()):
+        return "kept, because it is behind a link"
+    if path.exists():
+        if decode(read_bytes(path, "file")).splitlines() == file.text.splitlines():
+            return "up to date"
+        if not (force and file.replaceable):
+            return "kept; --force replaces it" if file.replaceable else "kept"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.text.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Check the folder's permissions.") from None
+    return "written"
+
+
+def _template(name: str) -> str:
+    text = (resources.files(__package__) / "templates" / f"{name}.yml").read_text(encoding="utf-8")
+    if not text.startswith("#"):  # Without symbolic links, git checks a link out as a file that holds a path.
+        raise InputError("This copy lacks its templates. Install from a clone made with `-c core.symlinks=true`.")
+    return text

@@ -1,0 +1,1 @@
+../../../deploy/ci/github.yml

@@ -1,0 +1,83 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from agents.evidence.policy_file import parse_policy
+from agents.rollout_risk.catalogue import RULES
+from arbitration.policy import Policy
+from releaseguard.errors import InputError
+from releaseguard.forges.model import Kind
+from releaseguard.forges.settings import ForgeSettings
+from releaseguard.setup.scaffold import checked_source, ci_path, detect_forge, planned_files
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer
+
+DEPLOY = Path(__file__).parents[3] / "deploy/ci"
+SOURCE = f"git+https://git.example.invalid/tools/releaseguard.git@{'a' * 40}"
+
+
+@pytest.mark.parametrize(
+    ("remote", "path", "template"),
+    [
+        ("git@github.example.invalid:o/n.git", ".github/workflows/releaseguard.yml", "github.yml"),
+        ("https://gitlab.example.invalid/g/s/n.git", ".gitlab/releaseguard.yml", "releaseguard.yaml"),
+        ("https://gitea.example.invalid/o/n", ".gitea/workflows/releaseguard.yml", "gitea.yml"),
+    ],
+)
+def test_writes_the_remotes_template_and_the_gate_lets_it_in(repo, remote, path, template):
+    repo.commit({"src/app.py": ""})
+    repo.git("remote", "add", "origin", remote)
+    done = analyzer("init", cwd=repo.path / "src")
+    assert f"{path}: written" in done.stdout and "RG_SOURCE" in done.stdout
+    assert (repo.path / path).read_text() == (DEPLOY / template).read_text()
+    assert "recommendation: PROCEED" in analyzer("analyze", cwd=repo.path).stdout
+
+
+def test_the_policy_is_the_default_and_its_examples_are_valid(tmp_path):
+    [policy] = planned_files(tmp_path, None, None)
+    assert parse_policy(policy.text, RULES) == Policy()
+    examples = re.sub(r"(?m)^# (?=\w+:| )", "", policy.text)
+    assert parse_policy(examples, RULES).rollout_risk.rules[0].severity == "off"
+
+
+def test_never_replaces_the_teams_files(repo):
+    ours = {".releaseguard.yaml": "fail_on: hold\n", ".gitlab-ci.yml": "build: {script: make}\n"}
+    repo.write(ours | {".gitlab/releaseguard.yml": "# Edited\n"})
+    done = analyzer("init", cwd=repo.path)
+    assert "kept; --force" in done.stdout and "extends: .releaseguard-full" in done.stdout
+    analyzer("init", "--force", "--install-from", SOURCE, cwd=repo.path)
+    assert SOURCE in (repo.path / ".gitlab/releaseguard.yml").read_text()
+    assert {name: (repo.path / name).read_text() for name in ours} == ours
+    assert not (repo.path / ".releaseguard.yml").exists()
+
+
+def test_an_unknown_forge_gets_the_policy_and_advice(repo, tmp_path):
+    done = analyzer("init", cwd=repo.path)
+    assert ".releaseguard.yml: written" in done.stdout and "--forge" in done.stdout
+    assert_input_error(analyzer("init", cwd=tmp_path), "not in a git repository")
+
+
+def test_does_not_write_through_a_link(repo, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (repo.path / ".github").symlink_to(elsewhere)
+    assert "behind a link" in analyzer("init", "--forge", "github", cwd=repo.path).stdout
+    assert list(elsewhere.iterdir()) == []
+
+
+def test_on_gitea_it_joins_the_workflows_that_exist(repo):
+    repo.write({".github/workflows/test.yml": ""})
+    assert detect_forge(repo.path, ForgeSettings.read({"RG_FORGE": "forgejo"})) is Kind.GITEA
+    assert ci_path(repo.path, Kind.GITEA) == ".github/workflows/releaseguard.yml"
+
+
+@pytest.mark.parametrize(
+    "source", [".", "tools/rg", "releaseguard", "{root}/tools", "https://u:pw@example.invalid/r.git", "/a'b", "/a $b"]
+)
+def test_refuses_a_source_that_is_not_safe_to_commit(tmp_path, source):
+    with pytest.raises(InputError, match="--install-from"):
+        checked_source(source.format(root=tmp_path), tmp_path)
+
+
+def test_a_plain_url_becomes_one_for_pip(tmp_path):
+    assert checked_source(SOURCE.removeprefix("git+"), tmp_path) == SOURCE
