@@ -31,7 +31,7 @@ class _Rule(_Claim):
 
 
 class _OwnersFile(_Claim):
-    version: Literal[1]
+    version: Literal[1, "1"]
     owners: _Names | None
     rules: tuple[_Rule, ...] | None = None
 

@@ -153,7 +153,7 @@ def test_owners_yaml_and_product_yaml(repo):
         "a/owners.yaml": f"version: 1\nowners: []\n{rules}",
         "b/product.yaml": "name: B\nowners: [team-b, team-CHANGEME]\n",
         "c/product.yaml": "owners: [loser]\n",
-        "c/owners.yaml": "version: 1\nowners: ['@ada']\n",
+        "c/owners.yaml": "version: '1'\nowners: ['@ada']\n",
         "d/owners.yaml": "version: 1\nowners: []\ninherit: false\n",
         "e/owners.yaml": "version: 1\nowners: {a: b}\n",
         "f/product.yaml": "owners: {price: [",
