@@ -10,6 +10,12 @@ from arbitration.text import decode, is_binary
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 _ABOVE_BUILT_IN_BACKENDS = 1000
+_MAX_LISTINGS = 30_000
+
+_Listing = tuple[tuple[str, "_Listing | None"], ...]
+"""The wanted files of a folder (with None), and its folders that hold any."""
+_listings: dict[tuple[bytes, tuple[str, ...]], _Listing] = {}
+"""By the folder's id, which stands for its content in any repository."""
 
 
 def open_repository(git_dir: str, snapshot_dir: str | None = None) -> pygit2.Repository:
@@ -38,6 +44,12 @@ class Tree:
     def blob_ids(self) -> dict[str, str]:
         """The id of each path's content."""
         return dict(_walk(self._root, "")) if self._root is not None else {}
+
+    def paths_ending(self, suffixes: tuple[str, ...]) -> list[str]:
+        """Suffixes are lower case and match any case. A reused worker reads only folders that it has not seen."""
+        if len(_listings) > _MAX_LISTINGS:
+            _listings.clear()
+        return list(_flatten(_listing(self._root, suffixes), "")) if self._root is not None else []
 
     def __contains__(self, path: str) -> bool:
         return isinstance(self._entry(path), pygit2.Blob)
@@ -81,3 +93,22 @@ def _walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, str]]:
             yield from _walk(entry, f"{prefix}{entry.name}/")
         elif _is_file(entry):
             yield f"{prefix}{entry.name}", str(entry.id)
+
+
+def _listing(tree: pygit2.Tree, suffixes: tuple[str, ...]) -> _Listing:
+    key = (tree.id.raw, suffixes)
+    if key not in _listings:
+        found: list[tuple[str, _Listing | None]] = []
+        for entry in tree:
+            if isinstance(entry, pygit2.Tree):
+                if inner := _listing(entry, suffixes):
+                    found.append((str(entry.name), inner))
+            elif str(entry.name).lower().endswith(suffixes) and _is_file(entry):
+                found.append((str(entry.name), None))
+        _listings[key] = tuple(found)
+    return _listings[key]
+
+
+def _flatten(listing: _Listing, prefix: str) -> Iterator[str]:
+    for name, inner in listing:
+        yield from _flatten(inner, f"{prefix}{name}/") if inner else (f"{prefix}{name}",)

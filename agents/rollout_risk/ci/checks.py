@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agents.rollout_risk.ci.aspects import Aspect
 from agents.rollout_risk.declared.node import Node
@@ -40,6 +41,7 @@ _IDLE = re.compile(r"\s*(echo\b|true$|exit 0|#|$)|.*\b(install|npm ci|sync)\b")
 _SCRIPT = re.compile(r"\./|.*\.(sh|py|js|mjs|ps1)$")
 
 
+@lru_cache(maxsize=1024)
 def purpose_of(name: str) -> str | None:
     spaced = " ".join(words(name))
     if _NOT_A_CHECK.search(spaced):

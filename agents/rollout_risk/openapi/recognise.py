@@ -13,6 +13,7 @@ from arbitration.text import words
 MAX_CANDIDATES = 2000
 SPEC_WORDS = frozenset({"openapi", "swagger", "oas", "api", "apis", "spec", "specs"})
 
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
 _VERSION_KEY = re.compile(r"""(?:openapi["']?\s*:\s*["']?3|swagger["']?\s*:\s*["']?2)(?:\.\d|["']|\s*$)""", re.M)
 _FILE_REF = re.compile(r"""\$ref["']?\s*+:\s*+(?:[>|][-+]?\s++)?+(?:"([^"#\n]+)|'([^'#\n]+)|([^"'#,}\n]+))""")
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*:|//")
@@ -39,7 +40,7 @@ def has_spec_mark(text: str | None) -> bool:
 
 def spec_candidates(tree: Tree) -> list[str]:
     """Files that could be specifications, likeliest first."""
-    paths = [path for path in tree.paths if may_hold_spec(path) and is_contract_path(path)]
+    paths = [path for path in tree.paths_ending(_SPEC_SUFFIXES) if may_hold_spec(path) and is_contract_path(path)]
     return sorted(paths, key=lambda p: (not is_named_as_spec(p), SPEC_WORDS.isdisjoint(words(p)), p.count("/")))
 
 

@@ -15,7 +15,7 @@ _FILLER_WORDS = ("service", "svc")
 
 def affected_services(scan: Scan, risky_paths: Collection[str], service_name: str | None) -> list[str]:
     """Nearest first. The changed services are the named one and any that has a folder on a risky path."""
-    paths = [path for path in scan.evidence.target.paths if _describes_services(path)]
+    paths = list(filter(_describes_services, scan.evidence.target.paths_ending(_DIAGRAM_EXTENSIONS + _ALIAS_FILES)))
     aliases = dict(pair for path in paths if name_of(path) in _ALIAS_FILES for pair in _aliases(scan, path))
     shown: dict[str, str] = {}
 
