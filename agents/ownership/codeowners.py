@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agents.evidence.trees import Tree
 from arbitration.findings import Unexamined
 from arbitration.globs import matches, matches_on_gitlab
-from arbitration.text import split_lines
+from arbitration.text import count, split_lines
 
 GITHUB_MAX_BYTES = 3 * 1024 * 1024
 
@@ -40,6 +40,8 @@ class CodeOwners:
 
     sections: list[list[_Entry]]
     matcher: Callable[[str, str], bool] = matches
+    skipped: tuple[int, ...] = ()
+    """The numbers of the lines with invalid syntax."""
 
     def owners_of(self, path: str) -> list[str]:
         owners: list[str] = []
@@ -61,25 +63,32 @@ def find_codeowners(tree: Tree, forge: str | None, notes: list[Unexamined]) -> C
     elif (text := tree.text(place)) is None:
         notes.append(Unexamined(place, "It is not readable text, so it names no owners.", needed=False))
     else:
-        return read_gitlab(text) if gitlab else read_github(text)
+        found = read_gitlab(text) if gitlab else read_github(text)
+        if found.skipped:
+            lines = f"{count(len(found.skipped), 'line')} that GitHub's syntax does not allow"
+            notes.append(Unexamined(place, f"Skipped {lines}, from line {found.skipped[0]}.", needed=False))
+        return found
     return CodeOwners([])
 
 
 def read_github(text: str) -> CodeOwners:
     """A line with invalid syntax is skipped."""
-    entries = []
-    for pattern, rest in map(_split, _lines(text)):
+    entries, skipped = [], []
+    for number, line in _lines(text).items():
+        pattern, rest = _split(line)
         owners = rest.partition("#")[0].split()
         if not pattern.startswith(("!", "\\#")) and "***" not in pattern and all(map(_GITHUB_OWNER.fullmatch, owners)):
             entries.append(_entry(pattern, owners))
-    return CodeOwners([entries])
+        else:
+            skipped.append(number)
+    return CodeOwners([entries], skipped=tuple(skipped))
 
 
 def read_gitlab(text: str) -> CodeOwners:
     """Owners are picked out of whatever follows a pattern, so one named after a `#` still counts."""
     section: dict[str, _Entry] = {}
     sections, defaults = {"codeowners": section}, ""
-    for line in _lines(text):
+    for line in _lines(text).values():
         if heading := _GITLAB_HEADING.match(line):
             section, defaults = sections.setdefault(heading[1].casefold(), {}), heading[2]
         elif not line.startswith(("[", "^[")):
@@ -99,15 +108,16 @@ def _looks_like_gitlab(tree: Tree) -> bool:
         return True
     if _GITHUB_PLACES[0] in tree:
         return False
-    return _GITLAB_PLACES[-1] in tree or any(map(_ONLY_ON_GITLAB.fullmatch, _lines(tree.text(place) or "")))
+    return _GITLAB_PLACES[-1] in tree or any(map(_ONLY_ON_GITLAB.fullmatch, _lines(tree.text(place) or "").values()))
 
 
 def _first(tree: Tree, places: Iterable[str]) -> str | None:
     return next((place for place in places if place in tree), None)
 
 
-def _lines(text: str) -> list[str]:
-    return [line for line in map(str.strip, split_lines(text)) if line and not line.startswith("#")]
+def _lines(text: str) -> dict[int, str]:
+    numbered = enumerate(map(str.strip, split_lines(text)), 1)
+    return {number: line for number, line in numbered if line and not line.startswith("#")}
 
 
 def _split(line: str) -> tuple[str, str]:

@@ -116,6 +116,13 @@ def test_gitlab_lines(text, path, owners):
     assert read_gitlab(text).owners_of(path) == owners
 
 
+def test_skipped_lines_are_disclosed(repo):
+    repo.propose({".github/CODEOWNERS": "# Owners\n* @all\na team-without-at\n!b @x\n"}, {"a": "1"})
+    result = on_repo(AGENT, repo)
+    assert (result.status, result.metadata["owners"]) == ("ok", {"a": ["@all"]})
+    assert result.unexamined[0].reason == "Skipped 2 lines that GitHub's syntax does not allow, from line 3."
+
+
 def test_a_subgroup_gives_gitlab_away(repo):
     repo.propose({"CODEOWNERS": "lib/a @org/platform/db"}, {"deep/lib/a": "1"})
     assert on_repo(AGENT, repo).metadata["owners"] == {"deep/lib/a": ["@org/platform/db"]}
