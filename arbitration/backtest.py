@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from arbitration.change import Content
 from arbitration.decision import Decision
 from arbitration.paths import PathKind, classify
 from arbitration.risk.ranking import caught_in_top
@@ -38,6 +39,8 @@ class Judged:
     probability: float | None = None
     percentile: int | None = None
     factors: tuple[str, ...] = ()
+    contents_missing: bool = False
+    """The clone lacks some of its files, so its verdict is not the one that it would have had."""
 
 
 def judged(sha: str, time: int, subject: str, decision: Decision) -> Judged:
@@ -61,6 +64,7 @@ def judged(sha: str, time: int, subject: str, decision: Decision) -> Judged:
         probability=risk.regression.probability if risk else None,
         percentile=risk.regression.percentile if risk else None,
         factors=risk.regression.factors if risk else (),
+        contents_missing=any(file.content is Content.MISSING for file in files),
     )
 
 

@@ -95,6 +95,7 @@ def backtest_json(result: Backtest) -> str:
     metrics = {
         "changes": len(changes),
         "skipped": [{"sha": sha, "reason": reason} for sha, reason in result.skipped.items()],
+        "contents_missing": sum(change.contents_missing for change in changes),
         "verdicts": result.verdicts,
         "rules": [asdict(rule) for rule in result.rules],
         "named": [{"sha": sha, "named_by": by.named_by, "reverted": by.reverted} for sha, by in named.items()],

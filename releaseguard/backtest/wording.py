@@ -58,4 +58,10 @@ def gaps(result: Backtest) -> list[str]:
     skipped = [f"Skipped {count(number, 'change')}. {reason}" for reason, number in reasons.items()]
     unknown = sum(change.percentile is None for change in result.changes)
     thin = f"The percentile is unknown for {count(unknown, 'change')}, which any threshold on it would flag."
-    return [*skipped, *filter(None, [result.labels.gap]), *[thin] * (0 < unknown < len(result.changes))]
+    missing = sum(change.contents_missing for change in result.changes)
+    partial = (
+        f"This clone lacks file contents for {count(missing, 'change')}, so too many are flagged and their risk is "
+        "understated. Use a clone made without `--filter`."
+    )
+    notes = (partial if missing else "", result.labels.gap, thin if 0 < unknown < len(result.changes) else "")
+    return [*skipped, *filter(None, notes)]

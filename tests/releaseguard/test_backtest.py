@@ -183,6 +183,15 @@ def test_a_shallow_clone_skips_its_edge(repo, past, tmp_path):
     assert "shallow" in result["metrics"]["label_gap"]
 
 
+def test_missing_contents_are_given_as_the_reason_for_review(repo):
+    repo.commit({"config/app.yaml": "a: 1\n"})
+    lost = repo.sha("HEAD:config/app.yaml")
+    repo.commit({"config/app.yaml": "a: 2\n"})
+    (repo.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    summary = analyzer("backtest", "--last", "1", cwd=repo.path).stdout
+    assert "REVIEW 1 (100%)" in summary and "lacks file contents for 1 change" in summary
+
+
 def test_bad_input(repo, tmp_path):
     assert_input_error(analyzer("backtest", cwd=repo.path), "no commits")
     sha, listed = repo.commit({"a": "1"}), tmp_path / "commits.txt"
