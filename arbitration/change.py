@@ -129,3 +129,5 @@ class Change:
     """None when there is only a patch."""
     intent: Intent | None = None
     """None unless the change is a pull or merge request."""
+    forge: str | None = None
+    """The kind of forge that holds that request."""

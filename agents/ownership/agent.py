@@ -23,11 +23,11 @@ MAX_HISTORY_FILES = 50
 class OwnershipAgent:
     name: str = AgentName.OWNERSHIP
     forge: str | None = None
-    """`github` or `gitlab` settles the dialect of CODEOWNERS. Otherwise the repository's files do."""
+    """Settles the dialect of CODEOWNERS for a change that names no forge. Otherwise the repository's files do."""
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
         notes: list[Unexamined] = []
-        codeowners = find_codeowners(evidence.target, self.forge, notes)
+        codeowners = find_codeowners(evidence.target, change.forge or self.forge, notes)
         owners_files = OwnersFiles(evidence.target, notes)
         sources = [source for source in (codeowners, owners_files) if source]
         owners = {

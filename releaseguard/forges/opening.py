@@ -85,7 +85,8 @@ async def open_request(
             gaps.append(Unexamined(WHOLE_CHANGE, "The forge did not give the linked issue.", needed=False))
         intent = Intent(request.title, request.description, *((issue.title, issue.description) if issue else ()))
         facts = facts_of(issue) if issue else None
-        yield OpenedRequest(request, replace(change, intent=intent), loaded, facts, tuple(gaps))
+        change = replace(change, intent=intent, forge=forge.project.kind.value)
+        yield OpenedRequest(request, change, loaded, facts, tuple(gaps))
 
 
 async def _listed_change(forge: Forge, request: Request) -> Change:

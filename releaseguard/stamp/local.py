@@ -15,7 +15,7 @@ async def judge_local(
     run: Run, change: Change, given: LoadedPolicy | None, environment: Environment, *, dry_run: bool
 ) -> None:
     rules = load_rules(change, given)
-    run.case = case_for(change, rules, dry_run=dry_run)
+    run.case = case_for(change, rules, forge=environment.forge, dry_run=dry_run)
     with Pipeline(replace(environment, api_key=None)) as pipeline:
         run.case = with_analysis(run.case, await pipeline.analyze(change, rules.loaded), rules)
     if judge(run.case).needs_model:

@@ -1,6 +1,7 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import get_args, get_type_hints, is_typeddict
 
 import pytest
@@ -129,12 +130,17 @@ def test_a_subgroup_gives_gitlab_away(repo):
 
 
 @pytest.mark.parametrize(
-    ("variables", "owner"), [({"GITLAB_CI": "true"}, "@lab"), ({"GITLAB_CI": "true", "RG_FORGE": "GitHub"}, "@hub")]
+    ("variables", "request_on", "owner"),
+    [
+        ({"GITLAB_CI": "true"}, None, "@lab"),
+        ({"GITLAB_CI": "true", "RG_FORGE": "GitHub"}, None, "@hub"),
+        ({"GITHUB_ACTIONS": "true"}, "gitlab", "@lab"),
+    ],
 )
-async def test_variables_name_the_forge(repo, variables, owner):
+async def test_the_request_or_the_variables_name_the_forge(repo, variables, request_on, owner):
     repo.propose({".github/CODEOWNERS": "* @hub", ".gitlab/CODEOWNERS": "* @lab"}, {"a": "1"})
     with git_change(repo.path, "main", "HEAD") as change, Pipeline(Environment.read(variables)) as pipeline:
-        decision = await pipeline.analyze(change, LoadedPolicy())
+        decision = await pipeline.analyze(replace(change, forge=request_on), LoadedPolicy())
     assert decision.metadata_of(AGENT.name)["owners"] == {"a": [owner]}
 
 
