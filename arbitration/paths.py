@@ -83,6 +83,10 @@ def is_test(path: str) -> bool:
     return bool(folders & (_TEST_FOLDERS - {"fixtures", "e2e"})) or is_test_name(path)
 
 
+def is_in_docs(path: str) -> bool:
+    return not _DOC_FOLDERS.isdisjoint(folder_of(path).lower().split("/"))
+
+
 def is_lockfile(path: str) -> bool:
     return name_of(path).lower() in _LOCKFILES or extension_of(path) == "lock"
 

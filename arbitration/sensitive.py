@@ -20,7 +20,8 @@ _CATEGORIES = {
     "auth": _Category(
         terms=r"(re|un|de|pre|no|basic|o|x)?auth[nz]?|\w*authenti[ck]\w+|\w*authori[sz]\w+|\w*oauth\w*|webauthn"
         r"|auth(lib|token|key|guard|service|provider|middleware|handler|client|server|user|util|helper|config)"
-        r"|\w*login\w*|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
+        r"|(re|auto|user|admin|social)?login(form|page|view|handler|service|controller|manager|required|screen)?"
+        r"|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
         r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
         r"|jwt|jwk|rbac|csrf|xsrf|scim",
         path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
@@ -31,11 +32,12 @@ _CATEGORIES = {
         path_terms=r"\w*secret|secret(store|manager)|cert|certificate|certbot|signing|signer|tls|mtls|ssl|x 509|pki"
         r"|gpg|pgp|sops|(api|secret|private|priv|public|pub|signing|access|ssh|master|deploy|license|host) key"
         r"|key (file|manager|management|rotation)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
-        places=r"\.env(rc)?($|[./_-])|\.(pem|key|crt|cer|csr|der|p8|p12|pfx|jks|ppk|kdbx|keytab|asc)$"
-        r"|/\.(ssh/|netrc$|pgpass$|pypirc$)",
+        places=r"\.(env(rc|s)?|pem|crt|p12|pfx|jks)(?![a-z])|\.(key|cer|csr|der|p8|ppk|kdbx|keytab|asc)(\.enc|\.bak)?$"
+        r"|/\.(ssh/|netrc$|pgpass$|pypirc$)|/(api|private|ssh|access)/keys?[./]",
     ),
     "migrations": _Category(
-        path_terms=r"\w*migrat(e|ed|ion|or|ing)|back fill(ed|er|ing)?|schema change|alembic|flyway|liquibase",
+        path_terms=r"(?!immigr|emigr)\w*migrat(e|ed|ion|or|ing)|back fill(ed|er|ing)?|schema change"
+        r"|alembic|flyway|liquibase",
         places=r"/db/(changelog/|schema\.rb$|structure\.sql$)|/v\d[\d._]*__[^/]*\.sql$|\.(up|down)\.sql$",
     ),
     "infra_cicd": _Category(
@@ -45,24 +47,27 @@ _CATEGORIES = {
         places=r"/\.(github|gitea|forgejo)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
         r"|/\.(circleci|buildkite|woodpecker|tekton|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
         r"|gitlab-ci[^/]*\.ya?ml$|\.(tf|tfvars|tfstate|bicep)(\.json)?$|/(bin|scripts?)/deploy"
-        r"|[/_.-]deploy([_.-][^/]*)?\.(sh|bash|ps1)$|/(deploy|deployments?|charts|zuul\.d)/.*\.(ya?ml|tpl|sh)$"
+        r"|[/_.-]deploy([_.-][^/]*)?\.(sh|bash|ps1)\b|/(deploy|deployments?|charts|zuul\.d)/.*\.(ya?ml|tpl|sh)$"
         r"|/\.?(travis|drone|woodpecker|appveyor|zuul|azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec|action"
         r"|compose|chart|serverless|goreleaser|pre-commit-config|mergify|deployment)([.-][^/]*)?\.ya?ml$"
         r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$",
     ),
-    "billing": _Category(terms=r"\w*billing\w*|billable|\w*payment\w*|stripe|paypal|invoic\w+|pricing|payout|refund"),
+    "billing": _Category(
+        terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s)|paypal|invoic\w+|pricing|payout|refund",
+    ),
     "public_api": _Category(terms=r"open api|async api|api schema|swagger\w*|public api"),
     "deps_toolchain": _Category(
-        path_terms=r"docker file|containerfile",
-        places=r"/(gnu)?makefile([._-][^/]*)?$|\.mk$|/(justfile|taskfile\.ya?ml|go\.work|pnpm-workspace\.yaml)$"
+        path_terms=r"docker file|containerfile|(gnu)?makefile",
+        places=r"\.mk$|/(justfile|taskfile\.ya?ml|go\.work|pnpm-workspace\.yaml)$"
         r"|/\.(nvmrc|tool-versions|(node|python|ruby|go|java)-version|npmrc|yarnrc(\.yml)?|pnpmfile\.cjs"
         r"|gitmodules|gitattributes)$|/(rust-toolchain(\.toml)?|\.?mise\.toml|pip\.(conf|ini)|uv\.toml|bunfig\.toml)$"
         r"|/\.(cargo|yarn|mvn)/|/gradle/wrapper/|/(gradlew|mvnw)$|/node_modules/|/requirements[^/]*\.(txt|in)$",
     ),
     "stamp_policy": _Category(
+        path_terms="codeowners",
         places=r"/\.(stamp|stamphog|releaseguard)(/|$)|/\.releaseguard\.ya?ml$|/tools/(pr-approval-agent|owners)/"
-        r"|/(agent_approvals\.md|review-guidance\.md|codeowners[^/.]*|owners(_aliases)?|owners\.ya?ml|product\.yaml)$"
-        r"|/\.mailmap$",
+        r"|/(agent_approvals\.md|review(-guidance|-focus)?\.md|owners(_aliases)?|owners\.ya?ml|product\.yaml)$"
+        r"|/\.mailmap$|/_shared/([^/]+/)?[^/]+\.md$",
     ),
 }
 CATEGORIES = tuple(_CATEGORIES)
@@ -84,7 +89,8 @@ def _terms(*alternatives: str) -> re.Pattern[str]:
 
 def _readings(text: str) -> str:
     """Split at changes of case, and also not, so that neither `useAuth` nor `aUtH` hides the word."""
-    return f"{spaced(text)}\n{' '.join(_LETTERS_OR_DIGITS.findall(text.lower()))}"
+    parts = text.split("/")
+    return "\n".join((*map(spaced, parts), *(" ".join(_LETTERS_OR_DIGITS.findall(part.lower())) for part in parts)))
 
 
 def categories_of_path(path: str) -> set[str]:

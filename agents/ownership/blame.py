@@ -49,19 +49,25 @@ def lines_by_commit(
     counts: Counter[str] = Counter()
     for path, lines in taken:
         stop = before.get(oldest[path])
-        span = f"{stop}..{revisions.base}" if stop else str(revisions.base)
         try:
-            output = run_git(revisions.git_dir, *_BLAME, f"-L{min(lines)},{max(lines)}", span, "--", path)
+            counts += blame(path, lines, stop, revisions)
         except HistoryUnavailable:
             notes.append(Unexamined(path, "Git could not blame it, so only its commits name people.", needed=False))
-            continue
-        for sha, start, length in _RUN_OF_LINES.findall(output):
-            if sha != stop:  # It stands for everything older.
-                counts[sha] += len(lines.intersection(range(int(start), int(start) + int(length))))
     if len(taken) < len(wanted):
         left_out = count(len(wanted) - len(taken), "file")
         bound = f"Blame, which helps to name people, left out {left_out}: it covers {MAX_FILES}, of up to 1 MB each."
         notes.append(Unexamined(WHOLE_CHANGE, bound, needed=False))
+    return counts
+
+
+def blame(path: str, lines: set[int], stop: str | None, revisions: Revisions) -> Counter[str]:
+    """How many of the lines each commit after `stop` last changed. Raises `HistoryUnavailable`."""
+    span = f"{stop}..{revisions.base}" if stop else str(revisions.base)
+    output = run_git(revisions.git_dir, *_BLAME, f"-L{min(lines)},{max(lines)}", span, "--", path)
+    counts: Counter[str] = Counter()
+    for sha, start, length in _RUN_OF_LINES.findall(output):
+        if sha != stop:  # It stands for everything older.
+            counts[sha] += len(lines.intersection(range(int(start), int(start) + int(length))))
     return counts
 
 

@@ -1,9 +1,12 @@
 """What stamp takes from the decision record."""
 
 from collections.abc import Collection
+from typing import cast
 
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.decision import Decision
+from arbitration.findings import WHOLE_CHANGE, AgentName, AgentStatus
+from arbitration.metadata.rollout_risk import Rollout
 from arbitration.paths import extension_of, is_manifest, is_test
 from arbitration.stamp.case import Analysis
 from arbitration.stamp.size import IMAGES
@@ -19,6 +22,17 @@ def analysis_of(decision: Decision, safe_migrations: Collection[str] = ()) -> An
         safe_migrations=tuple(sorted(safe_migrations)),
         dependency_files=tuple(sorted(path for path in dependencies if is_manifest(path) and not is_test(path))),
     )
+
+
+def without_remarks(decision: Decision) -> set[str]:
+    """The files about which the rollout rules ran to the end and had nothing to say, not even something silenced."""
+    result = decision.result_of(AgentName.ROLLOUT_RISK)
+    if result is None or result.status is not AgentStatus.OK:
+        return set()
+    remarked = {finding.location.file for finding in result.findings if finding.location}
+    remarked |= {gap.path for gap in result.unexamined}
+    remarked |= {entry["path"] for entry in cast(Rollout, result.metadata)["silenced"]}
+    return set() if WHOLE_CHANGE in remarked else {file.path for file in decision.change.files} - remarked
 
 
 def _is_unreadable(file: FileChange) -> bool:

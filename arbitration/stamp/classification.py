@@ -20,7 +20,9 @@ Breadth = Literal["single-area", "two-areas", "cross-cutting"]
 
 _COMMIT_TYPE = re.compile(r"\s*(feat|fix|chore|refactor|docs|test|ci|perf|style|build|revert)(\(.*?\))?!?:", re.I)
 _INERT = IMAGES | {entry.lstrip(".") for entry in Allow().extensions_only} | {"adoc", "markdown", "pdf", "ambr"}
-_AGENT_INSTRUCTIONS = re.compile(r"(^|/)((agents|claude|gemini|skill|copilot-instructions)\.md$|\.(claude|cursor)/)")
+_AGENT_INSTRUCTIONS = re.compile(
+    r"(^|/)((agents|claude|gemini|skill|copilot-instructions)\.md$|\.mcp\.json$|\.(agents|claude|cursor|vscode)/)"
+)
 
 
 class Tier(StrEnum):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from arbitration.change import Content
-from arbitration.paths import PathKind, classify, extension_of, name_of
+from arbitration.paths import extension_of, is_in_docs, is_test, name_of
 from arbitration.stamp.case import ChangedFile
 from arbitration.stamp.classification import can_act
 from arbitration.stamp.deny import categories_of
@@ -32,4 +32,6 @@ def _is_trivial(path: str, rules: Dismiss) -> bool:
     name = name_of(path).lower()
     by_extension = f".{extension_of(path)}" in map(str.lower, rules.trivial_extensions)
     by_name = name.removesuffix(".txt") in map(str.lower, rules.trivial_name_prefixes)
-    return classify(path) is not PathKind.TEST and (by_extension or by_name)
+    # Elsewhere, Markdown may be a prompt or a template, and a picture part of the product.
+    in_docs = "/" not in path or is_in_docs(path) or name.partition(".")[0] in _NEVER_RUNS.trivial_name_prefixes
+    return in_docs and not is_test(path) and (by_extension or by_name)

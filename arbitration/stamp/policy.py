@@ -43,7 +43,6 @@ Entries = Annotated[Patterns, AfterValidator(_none_empty)]
 Regexes = Annotated[Entries, AfterValidator(_all_compile)]
 Logins = Annotated[tuple[str, ...], BeforeValidator(_logins), AfterValidator(_none_empty)]
 Limit = Annotated[int, Field(ge=1, strict=True)]
-SubTier = Literal["T1a-trivial", "T1b-small", "T1c-medium"]
 
 
 class DenyMatch(Section):
@@ -85,7 +84,7 @@ class SubTierLimits(Section):
 
 
 class Tiers(Section):
-    t1_subclasses: dict[SubTier, SubTierLimits] = {
+    t1_subclasses: dict[str, SubTierLimits] = {
         "T1a-trivial": SubTierLimits(max_lines=20, max_files=3, breadth="single-area"),
         "T1b-small": SubTierLimits(max_lines=100, max_files=5, breadth="not-cross-cutting"),
         "T1c-medium": SubTierLimits(max_lines=300, max_files=15, breadth="not-cross-cutting"),

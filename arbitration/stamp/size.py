@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from arbitration.paths import extension_of, folder_of, is_manifest, is_test, name_of
+from arbitration.paths import extension_of, folder_of, is_test, name_of
 from arbitration.stamp.case import Case, ChangedFile
 from arbitration.text import code, count
 
@@ -22,7 +22,7 @@ def is_build_script(path: str) -> bool:
 def _is_exempt(path: str) -> bool:
     folders, extension = folder_of(path).lower().split("/"), extension_of(path)
     return is_test(path) or (
-        not (is_build_script(path) or is_manifest(path))
+        not is_build_script(path)
         and (
             extension in _ANYWHERE
             or "__snapshots__" in folders

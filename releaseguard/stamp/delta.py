@@ -2,11 +2,13 @@
 
 import pygit2
 
+from agents.evidence.secrets import redact
 from agents.evidence.trees import open_repository
 from arbitration.change import Change
 from arbitration.stamp.case import ChangedFile
 from arbitration.stamp.harmless import harm_in
 from arbitration.stamp.policy import StampPolicy
+from arbitration.text import code
 from releaseguard.changes.tree_diff import diff_trees
 
 
@@ -33,4 +35,8 @@ def harm_since(change: Change, approved_base: str, approved_head: str, policy: S
         delta = diff_trees(repository, approved, head)
     except (KeyError, ValueError, OSError, pygit2.GitError):
         return "The approved commit could not be compared with the new one."
+    for file in delta:
+        added = "\n".join(line.text for line in file.added_lines())
+        if redact(added, file.path) != added:
+            return f"{code(file.path)} gained what may be a credential."
     return harm_in([ChangedFile.of(file) for file in delta], policy)

@@ -6,11 +6,13 @@ from dataclasses import replace
 from agents.evidence import Evidence
 from agents.evidence.secrets import redact
 from agents.ownership.codeowners import find_codeowners
+from agents.ownership.familiarity import familiarity_with
 from agents.ownership.owners_yaml import OwnersFiles
+from agents.rollout_risk.migrations.schema_only import schema_only_migrations
 from arbitration.change import Change
 from arbitration.decision import Decision
 from arbitration.findings import Unexamined
-from arbitration.stamp.analysis import analysis_of
+from arbitration.stamp.analysis import analysis_of, without_remarks
 from arbitration.stamp.case import Case, ChangedFile
 from arbitration.stamp.live import LiveRequest
 from releaseguard.stamp.manifests import manifest_risks
@@ -40,7 +42,21 @@ def case_for(
 
 def with_analysis(case: Case, decision: Decision, rules: Rules, authored: Collection[int] = ()) -> Case:
     """Adds what the pipeline found, and the author's familiarity. `authored` numbers the author's merged requests."""
-    return replace(case, analysis=analysis_of(decision))
+    evidence = Evidence(decision.change, rules.loaded.policy)
+    familiarity = None
+    # On a request only the forge can say who the author is: anyone can write any name in a commit.
+    if authored or case.request is None:
+        threshold = case.policy.familiarity.strong.min_blame_overlap_pct
+        familiarity = familiarity_with(decision.change, evidence, authored if case.request else None, threshold)
+    return replace(with_decision(case, decision, rules), familiarity=familiarity)
+
+
+def with_decision(case: Case, decision: Decision, rules: Rules) -> Case:
+    safe: list[str] = []
+    if case.policy.migrations.own_analysis and (clean := without_remarks(decision)):
+        evidence = Evidence(decision.change, rules.loaded.policy)
+        safe = [path for path in schema_only_migrations(decision.change, evidence) if path in clean]
+    return replace(case, analysis=analysis_of(decision, safe))
 
 
 def _subject(evidence: Evidence) -> str:

@@ -1,0 +1,35 @@
+"""`analyzer roster`."""
+
+from pathlib import Path
+
+import click
+
+from releaseguard.cli.change_options import config_option, open_change
+from releaseguard.errors import InputError
+
+
+@click.command()
+@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@click.option("--base", metavar="REV", help="The branch whose policy is read.  [default: the default branch]")
+@config_option
+def roster(repo: Path | None, base: str | None, config: Path | None) -> None:
+    """List the authors whose requests `analyzer stamp` approves in roster mode, one a line."""
+    from arbitration.text import printable
+    from releaseguard.settings import policy_from_file
+    from releaseguard.stamp.rules import load_rules
+
+    if config and not (repo or base):
+        policy = policy_from_file(config).policy.stamp
+    else:
+        with open_change(repo, base, base or "HEAD", None) as change:
+            rules = load_rules(change, policy_from_file(config) if config else None)
+        if rules.loaded.problem:
+            raise InputError(f"The roster is not in use until the policy is mended. {rules.loaded.problem}")
+        policy = rules.policy
+
+    if policy.mode != "roster":
+        click.echo("Stamp is in policy mode, so no roster applies. `stamp: {mode: roster}` turns it on.", err=True)
+    elif not policy.roster:
+        click.echo("The roster is empty, so every request is declined. Add logins to `stamp.roster`.", err=True)
+    else:
+        click.echo("\n".join(map(printable, policy.roster)))
