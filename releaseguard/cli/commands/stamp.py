@@ -19,6 +19,7 @@ def stamp(
     base: str | None,
     head: str | None,
     diff: str | None,
+    pr: str | None,
     config: Path | None,
     dry_run: bool,
     output_json: Path | None,
@@ -40,6 +41,8 @@ def stamp(
     from releaseguard.stamp.outcome import recorded_run
     from releaseguard.stamp.terminal import print_stamp
 
+    if pr is not None:
+        raise click.UsageError("stamp takes a local change or a patch. Leave out --pr.")
     with recorded_run(output_json) as run:
         environment = Environment.read(os.environ)
         given = policy_from_file(config) if config else None
