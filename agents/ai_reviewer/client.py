@@ -1,5 +1,6 @@
 """Calls through the anthropic SDK. Importing this module takes seconds, so only a run that calls does it."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,7 @@ _BY_STATUS = {
     429: "The model's API is rate-limiting this key.",
     529: "The model's API is overloaded.",
 }
+_BEDROCK_NAMES = "Bedrock has its own model names; set `RG_AI_MODEL` to one like `us.anthropic.claude-sonnet-4-6`."
 
 _Sdk = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
@@ -76,6 +78,8 @@ class Client:
         url = _URL_VARIABLES[provider]
         key = "`AI_PROVIDER_KEY` or " + ("`ANTHROPIC_API_KEY`" if provider == "anthropic" else "the cloud's sign-in")
         if isinstance(error, anthropic.APIStatusError):
+            if provider == "bedrock" and error.status_code in (400, 404) and self._model.startswith("claude-"):
+                return _BEDROCK_NAMES
             if known := _BY_STATUS.get(error.status_code):
                 return known.format(key=key, url=url)
             said = tidy(_explanation(error.body).replace(self._endpoint.key, "[redacted]"), 300).rstrip(".")
@@ -90,6 +94,10 @@ class Client:
 
 
 def _connect(endpoint: Endpoint) -> _Sdk:
+    # CI systems set an undefined variable to nothing, which the SDK would take for the address or the token.
+    for name in (*_URL_VARIABLES.values(), "AWS_BEARER_TOKEN_BEDROCK"):
+        if not os.environ.get(name, "").strip():
+            os.environ.pop(name, None)
     key = None if endpoint.key == CLOUD_SIGN_IN else endpoint.key
     match endpoint.provider:
         case "anthropic":

@@ -6,7 +6,8 @@ import anthropic
 import pytest
 
 from agents.ai_reviewer.agent import AiReviewerAgent
-from agents.ai_reviewer.options import ReviewerOptions
+from agents.ai_reviewer.client import _connect
+from agents.ai_reviewer.options import Endpoint, ReviewerOptions
 from releaseguard.settings import Environment
 from tests.support.analysis import on_repo
 from tests.support.model_server import BUG, KEY, calls, finds
@@ -141,17 +142,18 @@ def test_a_stored_review_is_reused_until_something_that_it_rests_on_changes(serv
 
 
 @pytest.mark.parametrize(
-    ("provider", "library", "variables", "route"),
+    ("provider", "variables", "route"),
     [
-        ("bedrock", "boto3", {"AI_PROVIDER_KEY": KEY}, "/model/claude-sonnet-4-6/invoke"),
-        ("bedrock", "boto3", {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": "made-up"}, "/model/claude-"),
-        ("vertex", "google.auth", {"AI_PROVIDER_KEY": KEY}, "/projects/shop/locations/global/publishers/anthropic/"),
+        ("bedrock", {"AI_PROVIDER_KEY": KEY}, "/model/claude-sonnet-4-6/invoke"),
+        ("bedrock", {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": "made-up"}, "/model/claude-"),
+        ("vertex", {"AI_PROVIDER_KEY": KEY}, "/projects/shop/locations/global/publishers/anthropic/"),
     ],
 )
-def test_the_clouds(server, change, monkeypatch, provider, library, variables, route):
-    pytest.importorskip(library)
+def test_the_clouds(server, change, monkeypatch, provider, variables, route):
+    if "AWS_ACCESS_KEY_ID" in variables:
+        pytest.importorskip("boto3")
     variables = variables | {"AI_PROVIDER": provider, f"ANTHROPIC_{provider.upper()}_BASE_URL": server.url}
-    variables |= {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
+    variables |= {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_BEARER_TOKEN_BEDROCK": ""}
     variables |= {"CLOUD_ML_REGION": "global", "ANTHROPIC_VERTEX_PROJECT_ID": "shop"}
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
@@ -167,3 +169,16 @@ def test_an_anthropic_key_and_address_are_not_used_for_a_cloud():
     environment = Environment.read(variables)
     assert environment.api_key not in (KEY, None) and environment.api_base_url is None
     assert environment.reviewer == ReviewerOptions(provider="bedrock")
+
+
+def test_bedrock_is_said_to_have_its_own_model_names(server, change, review, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    server.always({"status": 400, "message": "The provided model identifier is invalid."})
+    bedrock = ReviewerOptions(provider="bedrock")
+    assert "`RG_AI_MODEL`" in review(change, bedrock).summary
+    assert "identifier is invalid" in review(change, bedrock, model="us.anthropic.claude-next").summary
+
+
+def test_an_empty_address_counts_as_unset(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
+    assert _connect(Endpoint("anthropic", KEY, None)).base_url.host == "api.anthropic.com"  # No call is made.
