@@ -48,7 +48,8 @@ class AiReviewerAgent:
         retrieved = retrieve(readable, evidence, self.options.retrieval) if policy.retrieval else None
         passages = retrieved.passages if retrieved else ()
         sources = {name: name for name in guidance.names} | {passage.id: passage.source for passage in passages}
-        briefing = Briefing(parts, [*stated_intent(change.intent), *passage_blocks(passages)], guidance.text, sources)
+        context = [*stated_intent(change.intent, evidence), *passage_blocks(passages)]
+        briefing = Briefing(parts, context, guidance.text, sources)
 
         endpoint = Endpoint(self.options.provider, self.api_key, self.base_url)
         async with aclosing(Model(endpoint, evidence, Toolbox(evidence, visibility), deadline)) as model:

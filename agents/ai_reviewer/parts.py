@@ -17,7 +17,7 @@ PART_CHARACTERS = 120_000
 FILE_CHARACTERS = 30_000
 """What a file gets before any file gets more."""
 _LONGEST_LINE = 10_000
-_MANIFEST_FILES = 3_000
+_MANIFEST_CHARACTERS = 120_000
 
 _NEEDED = (PathKind.SOURCE, PathKind.MANIFEST)
 _KINDS = (*_NEEDED, PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
@@ -140,10 +140,14 @@ def _part(change: Change, visibility: Visibility, rows: list[Row]) -> Part:
 
 def _manifest(change: Change, visibility: Visibility, shown: set[str]) -> Iterator[str]:
     yield "All changed files:"
-    named = [file for file in change.files if not visibility.why_unnamed(file.path)][:_MANIFEST_FILES]
-    for file in named:
+    listed, room = 0, _MANIFEST_CHARACTERS
+    for file in (file for file in change.files if not visibility.why_unnamed(file.path)):
         origin = f" from {printable(file.old_path)}" if file.old_path else ""
         note = "" if file.path in shown else ", not shown here"
-        yield f"{printable(file.path)}: {file.status}{origin}, +{file.additions} -{file.deletions}{note}"
-    if others := len(change.files) - len(named):
+        line = f"{printable(file.path)}: {file.status}{origin}, +{file.additions} -{file.deletions}{note}"
+        if (room := room - len(line) - 1) < 0:
+            break
+        listed += 1
+        yield line
+    if others := len(change.files) - listed:
         yield f"and {count(others, 'other file')}"

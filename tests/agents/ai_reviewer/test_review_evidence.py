@@ -10,10 +10,15 @@ from hypothesis import strategies as st
 from agents.ai_reviewer import parts
 from agents.ai_reviewer.agent import AiReviewerAgent
 from agents.ai_reviewer.options import ReviewerOptions
-from agents.ai_reviewer.tools import MAX_RESULT_CHARACTERS
+from agents.ai_reviewer.tools import MAX_RESULT_CHARACTERS, Toolbox
 from agents.ai_reviewer.visibility import Visibility
+from agents.evidence import Evidence
 from arbitration.change import Change, FileChange, FileStatus, Hunk
+from arbitration.decision import decide
+from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
+from releaseguard.render.markdown import render_markdown
+from releaseguard.settings import Environment
 from tests.support.analysis import on_patch, run_agent
 from tests.support.model_server import BUG, KEY, calls, finds
 
@@ -100,6 +105,26 @@ def test_tool_results_are_bounded(server, repo, review):
     assert server.requests_of("showstoppers")[-1]["tool_choice"] == {"type": "none"}
 
 
+def test_commit_messages_state_the_intent_of_a_branch(server, change, review):
+    token = "ghp_" + "a1B2" * 9
+    change.git("commit", "-q", "--amend", "-m", f"Fix a typo\n\nTried with {token}")
+    review(change)
+    text = server.requests[0]["messages"][0]["content"][0]["text"]
+    assert re.match(r"<untrusted-commit-messages-\w+>\nFix a typo\n", text) and token not in text
+
+
+def test_no_input_makes_a_tool_raise(change):
+    with git_change(change.path) as opened:
+        toolbox = Toolbox(Evidence(opened, Policy()), Visibility(opened, ()))
+
+        @given(st.text(st.sampled_from("ap./*?[]\\!(\0\n\udc80"), max_size=12))
+        def check(text):
+            uses = {"read": {"path": text}, "grep": {"text": "os", "paths": text}, "glob": {"pattern": text}}
+            assert all(toolbox.run(name, arguments)[0] for name, arguments in uses.items())
+
+        check()
+
+
 def test_a_patch_is_reviewed_without_tools(server, change):
     server.reply_with(BUG)
     assert on_patch(AiReviewerAgent(KEY, server.url), change).findings[0].can_hold
@@ -121,6 +146,14 @@ def test_a_big_diff_is_split_and_what_is_left_is_listed(server, repo, review, sm
     assert [finding.can_hold for finding in result.findings] == [True]
     assert [(gap.path, gap.needed) for gap in result.unexamined] == [("a.py", True), ("docs/long.md", False)]
     assert result.status == "partial" and "from line 121 on" in result.unexamined[0].reason
+
+
+def test_thousands_of_long_paths_do_not_overflow_the_prompt():
+    hunks = (Hunk(0, 1, ("+x = 1",)),)
+    change = Change(tuple(FileChange(f"{'deep/' * 40}{n}.py", FileStatus.ADDED, hunks=hunks) for n in range(3000)))
+    [part], unread = parts.split(change, Visibility(change, ()), 1)
+    assert len(part.text) < 2.1 * parts.PART_CHARACTERS and "other files" in part.text
+    assert len(part.rows) + len(unread) == 3000
 
 
 def test_a_very_long_line_is_listed(repo, review):
@@ -188,3 +221,12 @@ def test_passages_are_fenced_and_can_be_cited(server, repo, review):
     server.requests.clear()
     assert review(repo, retrieval=False).metadata["passages"] == []
     assert server.requests and "May outage" not in json.dumps(server.requests)
+
+
+def test_the_review_goes_on_when_retrieval_fails(server, change, review, tmp_path):
+    server.reply_with(BUG)
+    sources = json.dumps([{"name": "ops", "path": str(tmp_path / "absent")}])
+    result = review(change, Environment.read({"RUNBOOK_SOURCES": sources}).reviewer)
+    assert result.status == "ok" and result.findings[0].can_hold
+    assert "ops" in result.metadata["retrieval_note"]
+    assert "ops" in render_markdown(decide(Change(()), [result], Policy()))

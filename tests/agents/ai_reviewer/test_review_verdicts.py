@@ -16,11 +16,12 @@ from arbitration.policy import Policy
 from arbitration.risk.assessment import RISK_AGENT, Dimension, Regression, RiskAssessment, Tier
 from arbitration.risk.issue_tier import Criteria, Rollback, Scope
 from releaseguard.changes.git import git_change
+from releaseguard.errors import InputError
 from releaseguard.pipeline import Pipeline
 from releaseguard.render.markdown import render_markdown
 from releaseguard.settings import Environment, LoadedPolicy
 from tests.support.analysis import run_agent
-from tests.support.command import agent_of, analyzer, assert_input_error, report
+from tests.support.command import agent_of, analyzer, report
 from tests.support.model_server import BUG, KEY, finds, says
 
 CONCERN = BUG | {"severity": "blocker", "category": "structure", "title": "Does two jobs"}
@@ -184,5 +185,6 @@ def test_the_judgement_never_softens_a_verdict(tiers, judgement, threshold):
         ("RUNBOOK_SOURCES", "{"),
     ],
 )
-def test_a_malformed_variable_is_named(change, name, value):
-    assert_input_error(analyzer("analyze", cwd=change.path, env={name: value}), name)
+def test_a_malformed_variable_is_named(name, value):
+    with pytest.raises(InputError, match=name):
+        Environment.read({name: value}).applied_to(Policy())
