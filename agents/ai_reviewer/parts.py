@@ -11,7 +11,8 @@ from agents.evidence.secrets import redact_hunk
 from arbitration.change import Change, FileChange
 from arbitration.findings import Unexamined
 from arbitration.paths import PathKind, classify
-from arbitration.text import count, printable, words
+from arbitration.sensitive import categories_of_path
+from arbitration.text import count, printable
 
 PART_CHARACTERS = 120_000
 FILE_CHARACTERS = 30_000
@@ -19,12 +20,8 @@ FILE_CHARACTERS = 30_000
 _LONGEST_LINE = 10_000
 _MANIFEST_CHARACTERS = 120_000
 
-_NEEDED = (PathKind.SOURCE, PathKind.MANIFEST)
-_KINDS = (*_NEEDED, PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
-_RISKY_STEMS = (
-    *("auth", "login", "session", "token", "password", "permission", "crypt", "secur", "billing", "payment"),
-    *("migrat", "schema", "deploy", "workflow"),
-)
+_KINDS = (PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
+"""Of the files that can go unread without raising the verdict, which to send first."""
 
 
 class Row(NamedTuple):
@@ -59,15 +56,20 @@ def split(change: Change, visibility: Visibility, max_parts: int) -> tuple[list[
 
     packer = _Packer(max_parts)
     files.sort(key=_riskiest_first)
-    for needed, group in groupby(files, key=lambda file: classify(file.path) in _NEEDED):
+    for needed, group in groupby(files, key=lambda file: _is_needed(file.path)):
         unexamined += [Unexamined(path, reason, needed) for path, reason in packer.add(list(group))]
     filled = [rows for rows in packer.parts if rows]
     return [_part(change, visibility, rows) for rows in filled], unexamined
 
 
+def _is_needed(path: str) -> bool:
+    kind = classify(path)
+    return kind in (PathKind.SOURCE, PathKind.MANIFEST) or (kind is PathKind.OTHER and bool(categories_of_path(path)))
+
+
 def _riskiest_first(file: FileChange) -> tuple[int, bool, int, str]:
-    risky = any(word.startswith(_RISKY_STEMS) for word in words(file.path))
-    return _KINDS.index(classify(file.path)), not risky, file.additions + file.deletions, file.path
+    rank = -1 if _is_needed(file.path) else _KINDS.index(classify(file.path))
+    return rank, not categories_of_path(file.path), file.additions + file.deletions, file.path
 
 
 class _Packer:

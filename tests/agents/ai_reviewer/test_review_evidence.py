@@ -148,6 +148,15 @@ def test_a_big_diff_is_split_and_what_is_left_is_listed(server, repo, review, sm
     assert result.status == "partial" and "from line 121 on" in result.unexamined[0].reason
 
 
+def test_sensitive_configuration_goes_first_and_is_needed(small_parts):
+    sizes = {"a.py": 300, "data.json": 300, ".github/workflows/release.yml": 300}
+    files = (FileChange(path, FileStatus.ADDED, hunks=(Hunk(0, 1, ("+x",) * size),)) for path, size in sizes.items())
+    change = Change(tuple(files))
+    [part], unread = parts.split(change, Visibility(change, ()), 1)
+    assert {row.path for row in part.rows} == {".github/workflows/release.yml", "a.py"}
+    assert {gap.path for gap in unread if gap.needed} == sizes.keys() - {"data.json"}
+
+
 def test_thousands_of_long_paths_do_not_overflow_the_prompt():
     hunks = (Hunk(0, 1, ("+x = 1",)),)
     change = Change(tuple(FileChange(f"{'deep/' * 40}{n}.py", FileStatus.ADDED, hunks=hunks) for n in range(3000)))
