@@ -1,9 +1,14 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+from arbitration.findings import Location
+from releaseguard.cli.commands.eval import eval as eval_command
+from releaseguard.errors import InputError
 from releaseguard.evaluation.dataset import SHIPPED, read_cases
-from tests.support.command import analyzer, assert_input_error
+from tests.support.command import analyzer
 from tests.support.model_server import BUG, ModelServer, finds
 
 SOME = ("sql-injection", "error-swallowed", "sql-allow-list")
@@ -15,8 +20,9 @@ def server():
         yield server
 
 
-def test_the_cases_are_listed_without_a_key():
-    cases = json.loads(analyzer("eval", "--list", "--json").stdout)["cases"]
+def test_the_cases_are_listed_without_a_key(capsys):
+    eval_command.main(["--list", "--json"], standalone_mode=False)
+    cases = json.loads(capsys.readouterr().out)["cases"]
     assert (len(cases), sum(bool(case["bug"]) for case in cases)) == (20, 12)
     assert "sql-injection" in analyzer("eval", "--list").stdout
 
@@ -63,8 +69,19 @@ def test_two_prompts_are_compared_and_a_failed_review_is_no_result(server, tmp_p
 
 
 def test_bad_usage_is_explained(tmp_path):
-    assert_input_error(analyzer("eval"), "ANTHROPIC_API_KEY", "--list")
-    assert_input_error(analyzer("eval", "nope"), "no case nope")
-    assert_input_error(analyzer("eval", "--cases", tmp_path), "no .yaml cases")
+    def error(*arguments):
+        with pytest.raises(InputError) as raised:
+            eval_command.main(list(map(str, arguments)), standalone_mode=False)
+        return str(raised.value)
+
+    assert "ANTHROPIC_API_KEY, or use --list" in error()
+    assert "no case nope" in error("nope")
+    assert "no .yaml cases" in error("--cases", tmp_path)
     (tmp_path / "a.yaml").write_text("title: A\nbug: {why: B, lines: [absent]}\nfiles: {a.py: '+x'}\n")
-    assert_input_error(analyzer("eval", "--list", "--cases", tmp_path), "a.yaml", "`absent`")
+    assert re.search("a.yaml.*`absent`", error("--list", "--cases", tmp_path))
+
+
+def test_the_manuals_example_is_a_case(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/eval.md").read_text()
+    (tmp_path / "limit.yaml").write_text(re.search("```yaml\n(.*?)```", manual, re.S)[1])
+    assert read_cases(tmp_path)["limit"].is_the_bug(Location("limits.py", 2))
