@@ -20,9 +20,9 @@ class DatasetWriter:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        if folder.is_file() or (folder / ".git").exists():
-            raise InputError(f"{folder} is a file or a repository. Give --out a folder of its own, such as .replay.")
         self._manifest_path = folder / ".manifest.json"
+        if self._holds_other_work():
+            raise InputError(f"{folder} holds other files. Give --out a folder of its own, such as .replay.")
         self._manifest = self._read_manifest()
 
     def note(self, entries: Mapping[str, object]) -> None:
@@ -60,6 +60,13 @@ class DatasetWriter:
             ) from None
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+    def _holds_other_work(self) -> bool:
+        """Our .gitignore would hide it from git."""
+        if self.folder.is_file() or (self.folder / ".git").exists():
+            return True
+        is_dataset = self._manifest_path.exists() or any(self.folder.glob("*/expected.json"))
+        return not is_dataset and any(self.folder.glob("[!.]*"))
 
     def _read_manifest(self) -> dict[str, object]:
         path = self._manifest_path

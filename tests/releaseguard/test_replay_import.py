@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from releaseguard.replay.importer import stratified_sample
 from tests.support.command import assert_input_error
 from tests.support.in_process import analyzer
-from tests.support.merged import RIGHT, WRONG, merged
+from tests.support.merged import RIGHT, WRONG, merged, project_url, verdict_comment
 
 EXPLICIT = {"human_outcome": "correct", "evidence_source": "incident", "derivation": "explicit", "confidence": "high"}
 
@@ -143,7 +143,28 @@ def test_the_seed_changes_the_sample():
 
 def test_refuses_a_bad_folder_before_asking_the_forge(gitlab, out):
     assert_input_error(run(gitlab, out, "--out", ".", status=2), "a folder of its own")
+    (source := out.with_name("src")).mkdir()
+    (source / "app.py").touch()
+    assert_input_error(run(gitlab, out, "--out", "src", status=2), "a folder of its own")
     out.mkdir()
     (out / ".manifest.json").write_text("[]")
     assert_input_error(run(gitlab, out, status=2), ".manifest.json", "broken")
     assert gitlab.calls == []
+
+
+def test_awkward_files_replay_as_they_were_changed(host, out):
+    prose = "".join(f"Line {number}\n" for number in range(20))
+    base = {"old name.md": prose, "gone.md": "Bye\n", "config/secrets.yaml": "api_key: kq8Zr2LmW9xTf4Vb\r\n"}
+    head = {"old name.md": None, "dócs/new name.md": prose, "gone.md": None, "logo.png": b"\x89PNG\0\1", "empty.md": ""}
+    number = host.open(base, head | {"config/secrets.yaml": "api_key: Hn3Yp7QsD5cJ8wEa\r\n"})
+    host.comment(number, verdict_comment("HOLD"), by="bot")
+    host.merge(number)
+    analyzer("replay-import", "--project", project_url(host), "--out", out, env=host.env())
+
+    [entries] = map(read, out.glob("*/diff.json"))
+    flags = {e["new_path"]: [key for key in ("new_file", "renamed_file", "deleted_file") if e[key]] for e in entries}
+    assert flags == {
+        **{"config/secrets.yaml": [], "dócs/new name.md": ["renamed_file"], "gone.md": ["deleted_file"]},
+        **{"logo.png": ["new_file"], "empty.md": ["new_file"]},
+    }
+    assert json.loads(analyzer("replay", "--dataset", out, "--json").stdout)["exact_match"] == 1
