@@ -1,7 +1,8 @@
 # ReleaseGuard for Gitea and Forgejo: one comment on each pull request.
 #
 # Set these under Settings > Actions:
-#   RG_SOURCE (variable)        where ReleaseGuard comes from: git+https://HOST/PATH.git@COMMIT, or an absolute path
+#   RG_SOURCE (variable)        where ReleaseGuard comes from: git+https://HOST/PATH.git@COMMIT, or an absolute path.
+#                               Make it a secret if the URL holds a login
 #   RG_TOKEN (secret)           optional; a bot's token with write:issue, write:repository and read:user
 #   ANTHROPIC_API_KEY (secret)  optional; turns on the AI reviewer
 name: ReleaseGuard
@@ -14,14 +15,14 @@ on:
 
 jobs:
   review:
-    if: github.event.pull_request.state != 'closed'  # Labelling a merged request must leave its verdict as it was.
+    if: github.event.pull_request.state != 'closed'  # Feedback labels often come after the merge.
     runs-on: ubuntu-latest  # It needs git, and Python 3.11 or newer.
     timeout-minutes: 15
     steps:
       # In an environment of its own, and never from the checkout: a change must not supply its own judge.
       - name: Install ReleaseGuard
         env:
-          RG_SOURCE: ${{ vars.RG_SOURCE }}
+          RG_SOURCE: ${{ secrets.RG_SOURCE || vars.RG_SOURCE }}
         run: |
           case "$RG_SOURCE" in
             git+http://* | git+https://* | git+ssh://*) ;;

@@ -18,7 +18,7 @@ jobs:
       # In an environment of its own, and never from the checkout: a change must not supply its own judge.
       - name: Install ReleaseGuard
         env:
-          RG_SOURCE: ${{ vars.RG_SOURCE }}
+          RG_SOURCE: ${{ secrets.RG_SOURCE || vars.RG_SOURCE }}
         run: |
           case "$RG_SOURCE" in
             git+http://* | git+https://* | git+ssh://*) ;;

@@ -62,7 +62,7 @@ def checked_source(source: str, root: Path) -> str:
     if source.startswith("/") and Path(source).resolve().is_relative_to(root.resolve()):
         raise InputError("--install-from is inside the repository, where a change could alter it. Give another source.")
     if source.startswith("git+http") and "@" in urlsplit(source).netloc:
-        raise InputError("--install-from holds a login, which would be committed. Put it in the CI variable RG_SOURCE.")
+        raise InputError("--install-from holds a login, which would be committed. Put it in the CI secret RG_SOURCE.")
     return source
 
 
