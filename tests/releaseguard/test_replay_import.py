@@ -164,7 +164,10 @@ def test_awkward_files_replay_as_they_were_changed(host, out):
     [entries] = map(read, out.glob("*/diff.json"))
     flags = {e["new_path"]: [key for key in ("new_file", "renamed_file", "deleted_file") if e[key]] for e in entries}
     assert flags == {
-        **{"config/secrets.yaml": [], "dócs/new name.md": ["renamed_file"], "gone.md": ["deleted_file"]},
-        **{"logo.png": ["new_file"], "empty.md": ["new_file"]},
+        "config/secrets.yaml": [],
+        "dócs/new name.md": ["renamed_file"],
+        "gone.md": ["deleted_file"],
+        "logo.png": ["new_file"],
+        "empty.md": ["new_file"],
     }
     assert json.loads(analyzer("replay", "--dataset", out, "--json").stdout)["exact_match"] == 1
