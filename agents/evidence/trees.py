@@ -61,6 +61,10 @@ class Tree:
             return []
         return [f"{folder}/{entry.name}" if folder else str(entry.name) for entry in tree if _is_file(entry)]
 
+    def id_of(self, path: str) -> str | None:
+        entry = self._entry(path)
+        return None if entry is None else str(entry.id)
+
     def size(self, path: str) -> int | None:
         """None if there is no such file, or a partial clone lacks its content."""
         entry = self._entry(path)

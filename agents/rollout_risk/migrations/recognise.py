@@ -70,9 +70,11 @@ def place_of(path: str, text: str) -> Place | None:
     extension, folder, text = extension_of(path), folder_of(path), with_line_feeds(text)
     stem = name_of(path).rpartition(".")[0]
     if extension == "py":
-        if _DJANGO.search(text) and ("django" in text or is_likely_migration(path)) and not stem.startswith(("_", "~")):
+        # Every changed module comes here, and looking for a word is many times quicker than these patterns.
+        is_django = "Migration" in text and ("django" in text or is_likely_migration(path)) and _DJANGO.search(text)
+        if is_django and not stem.startswith(("_", "~")):
             return Place(Framework.DJANGO, folder, stem)
-        if _ALEMBIC.search(text):
+        if ("down_revision" in text or "alembic" in text) and _ALEMBIC.search(text):
             return Place(Framework.ALEMBIC, re.sub(r"((^|/)versions)/.*", r"\1", folder), stem)
     elif extension == "rb":
         if (number := re.match(r"\d+", stem)) and (_RAILS.search(text) or is_likely_migration(path)):

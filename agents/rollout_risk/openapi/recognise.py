@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from agents.evidence.documents import format_of
@@ -17,6 +18,9 @@ _SPEC_SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
 _VERSION_KEY = re.compile(r"""(?:openapi["']?\s*:\s*["']?3|swagger["']?\s*:\s*["']?2)(?:\.\d|["']|\s*$)""", re.M)
 _FILE_REF = re.compile(r"""\$ref["']?\s*+:\s*+(?:[>|][-+]?\s++)?+(?:"([^"#\n]+)|'([^'#\n]+)|([^"'#,}\n]+))""")
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*:|//")
+_MAX_REMEMBERED = 16384
+_not_specs: set[str] = set()
+"""Ids of contents, so that a reused worker does not read thousands of unchanged samples for each change."""
 
 
 def may_hold_spec(path: str) -> bool:
@@ -40,12 +44,31 @@ def has_spec_mark(text: str | None) -> bool:
 
 def spec_candidates(tree: Tree) -> list[str]:
     """Files that could be specifications, likeliest first."""
-    paths = [path for path in tree.paths_ending(_SPEC_SUFFIXES) if may_hold_spec(path) and is_contract_path(path)]
-    return sorted(paths, key=lambda p: (not is_named_as_spec(p), SPEC_WORDS.isdisjoint(words(p)), p.count("/")))
+    ranks = {path: rank for path in tree.paths_ending(_SPEC_SUFFIXES) if (rank := _rank(path))}
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+@lru_cache(maxsize=_MAX_REMEMBERED)
+def _rank(path: str) -> tuple[bool, bool, int] | None:
+    if not (may_hold_spec(path) and is_contract_path(path)):
+        return None
+    return not is_named_as_spec(path), SPEC_WORDS.isdisjoint(words(path)), path.count("/")
 
 
 def specs_among(tree: Tree, candidates: list[str]) -> list[str]:
-    return [path for path in candidates[:MAX_CANDIDATES] if has_spec_mark(tree.text(path))]
+    return [path for path in candidates[:MAX_CANDIDATES] if _is_spec(tree, path)]
+
+
+def _is_spec(tree: Tree, path: str) -> bool:
+    if (content := tree.id_of(path)) in _not_specs:
+        return False
+    if has_spec_mark(text := tree.text(path)):
+        return True
+    if content and text is not None:
+        if len(_not_specs) > _MAX_REMEMBERED:
+            _not_specs.clear()
+        _not_specs.add(content)
+    return False
 
 
 def ref_path(source: str, address: str) -> str | None:
