@@ -1,7 +1,9 @@
 """The one path from a change to a decision."""
 
+import copy
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
@@ -35,6 +37,12 @@ class Pipeline:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._runner.close()
+
+    def without_model(self) -> Self:
+        """The same workers, with the AI reviewer skipped."""
+        other = copy.copy(self)
+        other._environment = replace(self._environment, api_key=None)
+        return other
 
     async def analyze(
         self,

@@ -8,7 +8,7 @@ from releaseguard.forges.http import Json
 from releaseguard.forges.model import Comment, DiffEntry, Issue, Listing, Repository, Request, State, Status
 
 _DEVELOPER = 30
-_TOKEN_USER = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
+TOKEN_USER = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
 _STATES = {"success": State.SUCCESS, "failed": State.FAILURE, "pending": State.PENDING, "running": State.PENDING}
 
 
@@ -42,7 +42,7 @@ def request(mr: Json) -> Request:
         merged_at=moment(merged_at),
         updated_at=moment(mr.get("updated_at")),
         from_fork=mr.get("source_project_id") != mr.get("target_project_id"),
-        author_is_bot=True if _TOKEN_USER.fullmatch(author) else None,
+        author_is_bot=True if TOKEN_USER.fullmatch(author) else None,
         author_is_new=mr.get("first_contribution"),
         changed_files=int(changed) if changed.isdecimal() else None,  # Empty at first, and "1000+" when cut.
     )

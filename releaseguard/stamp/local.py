@@ -1,6 +1,6 @@
 """Judging a local change or a patch."""
 
-from dataclasses import replace
+from functools import partial
 
 from arbitration.change import Change
 from arbitration.stamp.judgement import judge
@@ -9,6 +9,7 @@ from releaseguard.settings import Environment, LoadedPolicy
 from releaseguard.stamp.outcome import Run
 from releaseguard.stamp.prepare import case_for, with_analysis
 from releaseguard.stamp.rules import load_rules
+from releaseguard.stamping.opinion import with_model
 
 
 async def judge_local(
@@ -16,7 +17,9 @@ async def judge_local(
 ) -> None:
     rules = load_rules(change, given)
     run.case = case_for(change, rules, forge=environment.forge, dry_run=dry_run)
-    with Pipeline(replace(environment, api_key=None)) as pipeline:
-        run.case = with_analysis(run.case, await pipeline.analyze(change, rules.loaded), rules)
-    if judge(run.case).needs_model:
-        run.case = replace(run.case, failure="The model was not asked. Add --dry-run to run the gates alone.")
+    with Pipeline(environment) as pipeline:
+        run.case = with_analysis(run.case, await pipeline.without_model().analyze(change, rules.loaded), rules)
+        if judge(run.case).needs_model:
+            run.case = await with_model(
+                run.case, change, rules, environment, partial(pipeline.analyze, change, rules.loaded)
+            )

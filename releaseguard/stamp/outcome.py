@@ -18,6 +18,8 @@ class Run:
     case: Case = field(default_factory=Case)
     more: dict[str, object] = field(default_factory=dict)
     """Further keys for the bundle."""
+    actions: list[str] = field(default_factory=list)
+    """What was done on the forge, in order: `approved`, `kept`, `withdrew`, `commented`, `unlabelled`."""
 
 
 @contextmanager
@@ -26,20 +28,20 @@ def recorded_run(bundle: Path | None) -> Iterator[Run]:
 
     def save(case: Case) -> None:
         if bundle:
-            write_text(bundle, render_bundle(case, **run.more), "--output-json")
+            write_text(bundle, render_bundle(case, actions=run.actions, **run.more), "--output-json")
 
     # Written first, so that a bad path stops the run before it acts, and a killed run leaves no earlier verdict.
     save(Case(failure="The run did not finish."))
     try:
         yield run
     except BaseException as error:
-        run.case = replace(run.case, failure=_describe(error), dry_run=False)
+        run.case = replace(run.case, failure=describe_failure(error), dry_run=False)
         raise
     finally:
         save(run.case)
 
 
-def _describe(error: BaseException) -> str:
+def describe_failure(error: BaseException) -> str:
     if isinstance(error, InputError | ServiceError):
         return str(error)
     return describe_crash(error) if isinstance(error, Exception) else "The run was interrupted."

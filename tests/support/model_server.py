@@ -25,6 +25,7 @@ _PASSES = {
     "QualityReview": "code_quality",
     "Reflection": "self_reflection",
     "IssueReview": "linked_issue",
+    "StampReview": "stamp",
 }
 _ROUTES = re.compile(r"/v1/messages|/model/[^/]+/invoke|/projects/[^/]+/locations/[^/]+/publishers/anthropic/.+")
 
@@ -35,6 +36,12 @@ def says(reply):
 
 def finds(*findings):
     return says({"summary": "Reviewed.", "findings": findings})
+
+
+def opines(verdict="APPROVE", **more):
+    return says(
+        {"reasoning": "Contained.", "issues": [], "risky_territory": False, "risk": "low", "verdict": verdict} | more
+    )
 
 
 def calls(*uses):
@@ -66,6 +73,7 @@ class ModelServer(ThreadingHTTPServer):
         self.script = {
             "showstoppers": [finds()],
             "code_quality": [finds()],
+            "stamp": [opines()],
             "self_reflection": [says({"refuted": []})],
             "linked_issue": [says({"reason": "Fine.", "scope": "fits", "criteria_met": "all", "rollback": "additive"})],
         }

@@ -5,16 +5,37 @@ from pathlib import Path
 
 import click
 
-from releaseguard.cli.change_options import change_options, config_option, open_change
+from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
+from releaseguard.errors import InputError
+
+_CI_BUNDLE = Path("releaseguard-stamp.json")
+_ACTIONS = {
+    "approved": "approved the request",
+    "kept": "kept the earlier approval",
+    "withdrew": "withdrew an approval",
+    "commented": "wrote stamp's comment",
+    "unlabelled": "removed the label",
+}
 
 
 @click.command()
+@click.argument("request", required=False, metavar="[URL|N]")
 @change_options
 @config_option
 @click.option("--dry-run", is_flag=True, help="Run the gates only: no model, and nothing is written to a forge.")
+@click.option("--post", is_flag=True, help="Act on the request: approve it, or comment and withdraw any approval.")
+@click.option(
+    "--approve",
+    "when",
+    type=click.Choice(["always", "if-labelled", "never"], case_sensitive=False),
+    default="always",
+    show_default=True,
+    help="When to consider a new approval. An earlier one is always checked.",
+)
 @click.option("--output-json", type=Path, metavar="FILE", help="Write the evidence bundle here.")
 @click.option("-v", "--verbose", is_flag=True, help="Also show each file, its owners, and the assurance.")
 def stamp(
+    request: str | None,
     repo: Path | None,
     base: str | None,
     head: str | None,
@@ -22,6 +43,8 @@ def stamp(
     pr: str | None,
     config: Path | None,
     dry_run: bool,
+    post: bool,
+    when: str,
     output_json: Path | None,
     verbose: bool,
 ) -> None:
@@ -31,25 +54,56 @@ def stamp(
     Examples:
       analyzer stamp --dry-run
       git diff | analyzer stamp --diff - --dry-run --output-json bundle.json
+      analyzer stamp 7
+      analyzer stamp https://github.com/OWNER/NAME/pull/7 --post
     """
     import asyncio
 
     from arbitration.stamp.judgement import StampVerdict, judge
+    from arbitration.text import listing
     from releaseguard.render.terminal import make_console
-    from releaseguard.settings import Environment, policy_from_file
+    from releaseguard.settings import policy_from_file
     from releaseguard.stamp.local import judge_local
     from releaseguard.stamp.outcome import recorded_run
     from releaseguard.stamp.terminal import print_stamp
+    from releaseguard.stamping.opinion import stamp_environment
 
-    if pr is not None:
-        raise click.UsageError("stamp takes a local change or a patch. Leave out --pr.")
+    if post and os.environ.get("CI", "").lower() not in ("", "false", "0"):
+        output_json = output_json or _CI_BUNDLE
     with recorded_run(output_json) as run:
-        environment = Environment.read(os.environ)
+        if request is not None and pr is not None:
+            raise InputError("The request is named twice. Give it as the argument or with --pr, not both.")
+        environment = stamp_environment(os.environ)
         given = policy_from_file(config) if config else None
-        ours = [*environment.own_paths, *([output_json.resolve()] if output_json else [])]
-        with open_change(repo, base, head, diff, ours) as change:
-            asyncio.run(judge_local(run, change, given, environment, dry_run=dry_run))
+        if named := named_request(repo, base, head, diff, pr if request is None else request, post):
+            from releaseguard.stamping.flow import When
+            from releaseguard.stamping.requests import stamp_request
+
+            asyncio.run(
+                stamp_request(
+                    named.project,
+                    named.number,
+                    named.settings,
+                    named.sharing_index(environment),
+                    post=post,
+                    dry_run=dry_run,
+                    when=When(when),
+                    run=run,
+                    policy=given,
+                    job=named.job,
+                    checkout=named.checkout,
+                )
+            )
+        else:
+            ours = [*environment.own_paths, *([output_json.resolve()] if output_json else [])]
+            with open_change(repo, base, head, diff, ours) as change:
+                asyncio.run(judge_local(run, change, given, environment, dry_run=dry_run))
 
     print_stamp(make_console(), run.case, verbose=verbose)
+    if run.actions:
+        click.echo(f"Done: {listing(map(_ACTIONS.__getitem__, dict.fromkeys(run.actions)), len(_ACTIONS))}.", err=True)
+    elif named and not dry_run:
+        why = "this run was not asked to approve it" if run.case.dry_run else "it needed nothing"
+        click.echo(f"The request was left as it was{f': {why}' if post else '. Add --post to act on it'}.", err=True)
     if judge(run.case).verdict is StampVerdict.ERROR:
         raise SystemExit(3)

@@ -1,0 +1,79 @@
+"""The one function that can approve."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from arbitration.stamp.case import Case
+from arbitration.stamp.judgement import StampVerdict, judge
+from arbitration.stamp.live import LiveRequest, Person
+from arbitration.stamp.people import as_shown_to_model, is_reviewer_bot
+from arbitration.stamp.policy import StampPolicy
+from releaseguard.forges.model import ForgeError, Unconfirmed
+from releaseguard.stamping.desk import Desk, Examination
+from releaseguard.stamping.pin import Pin
+from releaseguard.stamping.reading import Reading, read_request
+
+
+class Moved(Exception):
+    """The request is no longer what was judged."""
+
+
+async def approve(desk: Desk, examined: Examination, case: Case, text: str, *, needs_label: bool) -> Case:
+    """Gives the case as it stands afterwards. Unless that is an APPROVE, or if this raises, the caller must withdraw.
+
+    No forge has a conditional write, so everything is checked both before the approval and after it.
+    """
+    case, before = await _checked_again(desk, examined, case, needs_label)
+    if judge(case).verdict is not StampVerdict.APPROVE:
+        return case
+    pin = Pin.of(case)
+    if not _is_recorded(pin, before):  # A run beside this one may have been first.
+        with suppress(Unconfirmed):  # Never sent twice: the next read shows whether it landed.
+            await desk.approvals.approve(before.request, f"{text}\n\n{pin.line}")
+    case, after = await _checked_again(desk, examined, case, needs_label)
+    if not _is_recorded(pin, after):
+        raise ForgeError(f"{desk.forge.project.kind.label} did not record the approval. Run again later.")
+    return case
+
+
+def with_request(case: Case, examined: Examination, reading: Reading) -> Case:
+    if (reading.live.head, reading.live.target_branch) != (examined.head, examined.target_branch):
+        raise Moved
+    return replace(case, request=reading.live)
+
+
+async def _checked_again(desk: Desk, examined: Examination, case: Case, needs_label: bool) -> tuple[Case, Reading]:
+    # The commits, and the policy, roster and owners on the target branch.
+    async with desk.examine() as fresh:
+        unchanged = (fresh.case, fresh.target_branch) == (examined.case, examined.target_branch)
+    reading = await read_request(desk, case)
+    if reading.live.is_merged and reading.live.head == examined.head and _is_recorded(Pin.of(case), reading):
+        return case, reading  # Our approval was all that an automatic merge was waiting for.
+    now = with_request(case, examined, reading)
+    if not unchanged or (needs_label and not has_label(now)):
+        raise Moved
+    unheard = case.opinion and case.request and _said(case.request, case.policy) != _said(reading.live, case.policy)
+    if unheard and judge(now).verdict is StampVerdict.APPROVE:
+        raise Moved
+    return now, reading
+
+
+def has_label(case: Case) -> bool:
+    return case.request is not None and case.policy.label.lower() in map(str.lower, case.request.labels)
+
+
+def _is_recorded(pin: Pin, reading: Reading) -> bool:
+    # GitLab checks the commit itself, and may take a moment to show which it was.
+    return any(Pin.found_in(review.body) == pin and review.head in (pin.head, None) for review in reading.ours)
+
+
+def _said(request: LiveRequest, policy: StampPolicy) -> object:
+    """What the model weighed. Other bots' chatter is left out, or a busy CI would keep it from ever finishing."""
+
+    def matters(person: Person) -> bool:
+        return not person.is_bot or is_reviewer_bot(person, policy)
+
+    shown = as_shown_to_model(request, policy)
+    words = [(each.author.login, each.body) for each in shown.remarks if matters(each.author)]
+    words += [(each.author.login, each.body) for each in shown.reviews if each.body and matters(each.author)]
+    return request.title, request.description, words, sorted(r.author.login for r in shown.reactions if r.emoji == "-1")

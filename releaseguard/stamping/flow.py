@@ -1,0 +1,172 @@
+"""One run on one request. Whatever way it ends, an approval of ours stays only if this run has confirmed it."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from arbitration.stamp.case import Case
+from arbitration.stamp.judgement import StampVerdict, judge
+from arbitration.stamp.live import same_login
+from arbitration.stamp.people import bots_reviewing
+from arbitration.text import code, listing
+from releaseguard.errors import ServiceError, describe_crash
+from releaseguard.forges.approvals.model import Review, SelfApproval
+from releaseguard.forges.model import ForgeError
+from releaseguard.render.markdown import inline
+from releaseguard.stamp.outcome import Run, describe_failure
+from releaseguard.stamping.approving import Moved, approve, has_label, with_request
+from releaseguard.stamping.desk import Desk, Examination
+from releaseguard.stamping.reading import read_request
+from releaseguard.stamping.reporting import Reporter
+from releaseguard.stamping.texts import policy_approval, reason_for, roster_approval
+from releaseguard.stamping.withdrawing import opinion_behind, why_outdated, withdraw
+
+_log = logging.getLogger(__name__)
+_PASSES = 3
+_FIRST_POLL_SEC, _LONGEST_POLL_SEC = 2, 45
+_LAST_WORDS_SEC = 7  # GitHub kills a cancelled job 7.5 s after interrupting it.
+
+
+class When(StrEnum):
+    """When a run may give a new approval. It always checks one that stands."""
+
+    ALWAYS = "always"
+    IF_LABELLED = "if-labelled"
+    """Roster mode needs no label."""
+    NEVER = "never"
+
+
+@dataclass
+class Flow:
+    desk: Desk
+    run: Run
+    post: bool
+    dry_run: bool = False
+    when: When = When.ALWAYS
+    report: Reporter = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.report = Reporter(self.desk, self.run)
+
+    async def go(self) -> None:
+        try:
+            if self.post:
+                await self.desk.account()
+            asked = await self._decide()
+            if self.post and judge(self.run.case).verdict is not StampVerdict.APPROVE:
+                await self._withdraw(reason_for(self.run.case))
+        except BaseException as error:
+            if self.post:
+                await self._abandon(error)
+            raise
+        if self.post:
+            await self.report.conclude(asked=asked, unprompted=self.when is not When.ALWAYS)
+
+    async def _decide(self) -> bool:
+        """Whether the request was up for approval."""
+        for _ in range(_PASSES):
+            try:
+                async with self.desk.examine() as examined:
+                    return await self._judge(examined)
+            except Moved:
+                _log.info("The request changed while it was being judged. Starting again.")
+        raise ServiceError("The request kept changing while it was being judged. Run again once it is quiet.")
+
+    async def _judge(self, examined: Examination) -> bool:
+        self.run.case = Case(policy_hash=examined.case.policy_hash)  # For the bundle, should the next read fail.
+        reading = await read_request(self.desk, examined.case)
+        case = self.run.case = replace(with_request(examined.case, examined, reading), dry_run=self.dry_run)
+        # First, since an outdated approval could let a merge through while the slow steps run.
+        kept = await self._upkeep(examined, case, reading.ours) if self.post else None
+        by_roster = case.policy.mode == "roster"
+        needs_label = self.when is When.IF_LABELLED and not by_roster
+        asked = self.when is not When.NEVER and (has_label(case) or not needs_label)
+        if not (asked or kept):
+            self.run.case = replace(case, dry_run=True)
+            return False
+        if self.post and same_login(reading.live.author.login, await self.desk.account()):
+            case = self.run.case = replace(case, failure=str(SelfApproval(reading.live.author.login)))
+
+        if not by_roster:
+            case = self.run.case = await examined.analysed(case)
+            case = await self._after_bots(examined, case)
+            self.run.case = replace(case, opinion=opinion_behind(kept) if kept else None)
+            if judge(self.run.case).needs_model:
+                self.run.case = await examined.reviewed(case)
+        if self.post:
+            await self._act(examined, kept, needs_label)
+        return asked
+
+    async def _act(self, examined: Examination, kept: Review | None, needs_label: bool) -> None:
+        case = self.run.case
+        if kept or judge(case).verdict is not StampVerdict.APPROVE:
+            # A verdict on a state that has gone would strip the label from its successor.
+            request = (await self.desk.approvals.standing(self.desk.number)).request
+            if (request.head, request.target_branch) != (examined.head, examined.target_branch):
+                raise Moved
+            if judge(case).verdict is StampVerdict.APPROVE:
+                self.report.did("kept")
+            return
+        text = await self._roster_text(examined, case) if case.policy.mode == "roster" else policy_approval(case)
+        try:
+            self.run.case = await approve(self.desk, examined, case, text, needs_label=needs_label)
+        except Moved:
+            await self._withdraw("The request changed while it was being approved.")
+            raise
+        if judge(self.run.case).verdict is StampVerdict.APPROVE:
+            self.run.more["review_body"] = text
+            self.report.did("approved")
+
+    async def _upkeep(self, examined: Examination, case: Case, ours: list[Review]) -> Review | None:
+        """Withdraws what is outdated, and gives the approval that may stay."""
+        if not ours:
+            return None
+        newest = ours[-1]
+        if (reason := await why_outdated(self.desk, examined, case, newest)) is not None:
+            await self._withdraw(reason)
+            return None
+        if len(ours) > 1:
+            await withdraw(self.desk, "A later approval replaces this one.", keep=[newest.id])
+        return newest
+
+    async def _after_bots(self, examined: Examination, case: Case) -> Case:
+        waited, pause = 0.0, float(_FIRST_POLL_SEC)
+        while (bots := _awaited(case)) and waited < case.policy.bot_wait_sec:
+            _log.info("Waiting for %s to finish reviewing.", listing(map(code, bots)))
+            pause = min(pause * 2, _LONGEST_POLL_SEC, case.policy.bot_wait_sec - waited)
+            await self.desk.sleep(pause)
+            waited += pause
+            case = self.run.case = with_request(case, examined, await read_request(self.desk, case))
+        return case
+
+    async def _roster_text(self, examined: Examination, case: Case) -> str:
+        await self.report.begin()
+        try:
+            return roster_approval(case, await examined.findings())
+        except Exception as error:  # Findings are information, so losing them stops nothing.
+            return roster_approval(case, describe_crash(error))
+
+    async def _withdraw(self, reason: str) -> None:
+        if await withdraw(self.desk, inline(reason)):
+            self.report.withdrew(reason)
+
+    async def _abandon(self, error: BaseException) -> None:
+        cause = describe_failure(error)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if isinstance(error, Exception) else _LAST_WORDS_SEC):
+                try:
+                    await self._withdraw("The run that had to confirm it failed.")
+                except ForgeError as stuck:
+                    await self.report.failed(str(stuck))
+                    if isinstance(error, Exception):
+                        raise stuck from error
+                else:
+                    await self.report.failed(cause)
+
+
+def _awaited(case: Case) -> list[str]:
+    """The bots in mid-review, if they are all that the verdict waits for."""
+    waiting = case.request and not case.failure and judge(case).verdict is StampVerdict.WAIT
+    return bots_reviewing(case.request, case.policy) if waiting and case.request else []

@@ -1,0 +1,114 @@
+"""Asking the model whether anything stands in the way of an approval."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from pydantic import Field
+
+from agents.ai_reviewer.conversation import Answer, Model
+from agents.ai_reviewer.grounding import tidy
+from agents.ai_reviewer.options import Endpoint
+from agents.ai_reviewer.parts import split
+from agents.ai_reviewer.prompt import fence, system_prompt
+from agents.ai_reviewer.schema import Reply
+from agents.ai_reviewer.tools import Toolbox
+from agents.ai_reviewer.visibility import Visibility
+from agents.evidence import Evidence
+from arbitration.change import Change
+from arbitration.decision import Decision
+from arbitration.findings import AgentName
+from arbitration.paths import PathKind, classify
+from arbitration.stamp.case import Case, Opinion
+from arbitration.stamp.classification import can_act
+from arbitration.stamp.judgement import judge
+from releaseguard.settings import Environment
+from releaseguard.stamp.prepare import with_decision
+from releaseguard.stamp.rules import Rules
+from releaseguard.stamping.prompt import TASK, briefing
+
+OWN_KEY = "STAMPFN_ANTHROPIC_API_KEY"
+_MAX_ISSUES = 10
+
+
+class StampReview(Reply):
+    reasoning: str = Field(description="Two or three sentences for the author.")
+    issues: list[str] = Field(description="Each problem in one sentence. Empty if there is none.")
+    risky_territory: bool
+    risk: Literal["low", "medium", "high"]
+    verdict: Literal["APPROVE", "ESCALATE", "REFUSE"]
+
+
+def stamp_environment(environ: Mapping[str, str]) -> Environment:
+    """With stamp's own key, if it has one, in place of the shared key for every call."""
+    key = environ.get(OWN_KEY, "").strip()
+    return Environment.read({**environ, "AI_PROVIDER": "anthropic", "AI_PROVIDER_KEY": key} if key else environ)
+
+
+def _unanswered(case: Case, cause: str) -> Case:
+    hint = f" If `{OWN_KEY}` is set, stamp uses that key instead." if "API_KEY" in cause else ""
+    return replace(case, failure=f"The model gave no opinion. {cause}{hint}")
+
+
+async def with_model(
+    case: Case,
+    change: Change,
+    rules: Rules,
+    environment: Environment,
+    analyse: Callable[[], Awaitable[Decision]],
+) -> Case:
+    """The specialists first, so that stamp never approves what `analyze` would not let through."""
+    if environment.api_key is None:
+        return replace(case, failure=f"Stamp needs a model. Set `{OWN_KEY}` or `ANTHROPIC_API_KEY`.")
+    if environment.applied_to(rules.loaded.policy).ai_reviewer.enabled:
+        decision = await analyse()
+        case = with_decision(case, decision, rules)
+        if (reviewer := decision.result_of(AgentName.AI_REVIEWER)) and reviewer.broke:
+            return _unanswered(case, reviewer.summary)
+    return await _with_opinion(case, change, rules, environment) if judge(case).needs_model else case
+
+
+async def _with_opinion(case: Case, change: Change, rules: Rules, environment: Environment) -> Case:
+    assert environment.api_key
+    policy = environment.applied_to(rules.loaded.policy)
+    visibility = Visibility(change, policy.ai_reviewer.withhold, environment.reviewer.send_untracked)
+    parts, unsent = split(change, visibility, policy.ai_reviewer.max_parts)
+    # For a recommendation it is enough to disclose what the model did not see. For an approval it is not.
+    unseen = {gap.path for gap in unsent if classify(gap.path) is not PathKind.DOCS or can_act(gap.path)}
+    if unseen and case.analysis:
+        unread = tuple(sorted({*case.analysis.unread_paths, *unseen}))
+        return replace(case, analysis=replace(case.analysis, unread_paths=unread))
+
+    diffs = [part.text for part in parts] or ["No line of text changes."]
+    endpoint = Endpoint(environment.reviewer.provider, environment.api_key, environment.api_base_url)
+    deadline = time.monotonic() + (policy.timeouts.agent_sec or policy.timeouts.analyze_sec)
+    # An empty index: an answer stored in a shared cache must never become an approval.
+    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
+        evidence = Evidence(change, policy, Path(folder))
+        system, context = system_prompt(TASK, rules.guidance), briefing(case, change, evidence, visibility)
+        async with aclosing(Model(endpoint, evidence, Toolbox(evidence, visibility), deadline)) as model:
+            asked = (model.ask(system, f"{context}\n\n{fence('diff', diff)}", StampReview) for diff in diffs)
+            return with_answers(case, await asyncio.gather(*asked))
+
+
+def with_answers(case: Case, answers: Sequence[Answer[StampReview]]) -> Case:
+    """One for each part of the diff. The worst of each field stands."""
+    replies = [answer.reply for answer in answers if answer.reply]
+    if failure := next((answer.failure for answer in answers if answer.reply is None), None):
+        case = _unanswered(case, failure)
+    if not replies:
+        return case
+    worst = max(replies, key=lambda reply: ("APPROVE", "ESCALATE", "REFUSE").index(reply.verdict))
+    opinion = Opinion(
+        verdict=worst.verdict,
+        reasoning=tidy(worst.reasoning, 1500),
+        risk=max((reply.risk for reply in replies), key=("low", "medium", "high").index),
+        issues=tuple(tidy(issue, 400) for reply in replies for issue in reply.issues)[:_MAX_ISSUES],
+        risky_territory=any(reply.risky_territory for reply in replies),
+    )
+    return replace(case, opinion=opinion)

@@ -1,0 +1,141 @@
+"""Reading what the forge says about a request into what the gates judge."""
+
+import re
+from dataclasses import dataclass, replace
+
+from arbitration.stamp import live
+from arbitration.stamp.case import Case
+from arbitration.stamp.live import LiveRequest, Person, same_login
+from releaseguard.forges.approvals.model import Review, Stance, Standing
+from releaseguard.forges.gitlab_answers import TOKEN_USER
+from releaseguard.forges.model import Comment, Denied, Request, State
+from releaseguard.stamping.desk import Desk
+
+_SETTLING_SEC = (0.5, 1, 2, 4, 8)
+_COMMENTS_WITH_REACTIONS = 20
+"""Each costs a call."""
+_EARLIER_STAMPS = ("stamp[bot]", "stamphog[bot]")
+_OUR_MARKER = re.compile(r"^<!-- releaseguard[^\n]* -->\s*\Z", re.MULTILINE)
+_CHECK_STATES = {State.SUCCESS: live.CheckState.SUCCESS, State.PENDING: live.CheckState.PENDING}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    request: Request
+    live: LiveRequest
+    ours: list[Review]
+    """The standing approvals of the token's account."""
+
+
+def approvals_by(login: str | None, reviews: list[Review]) -> list[Review]:
+    return [r for r in reviews if r.stance is Stance.APPROVED and same_login(r.author, login or "")]
+
+
+async def read_request(desk: Desk, case: Case) -> Reading:
+    """Only what the policy's mode needs. The head is read last, so that a push during the other reads shows."""
+    by_policy = case.policy.mode == "policy"
+    first = await _settled(desk) if by_policy else None
+    reviews = await desk.approvals.reviews(desk.number)
+    ours = approvals_by(await desk.login(), reviews)
+    if first is None:
+        standing = await desk.approvals.standing(desk.number)
+        return Reading(standing.request, _state(desk, standing), ours)
+
+    comments = [c for c in await desk.forge.comments(desk.number) if not await _is_ours(desk, c)]
+    others = tuple([await _review(desk, review) for review in reviews if review not in ours])
+    remarks, reactions = await _remarks(desk, comments), await _reactions(desk, comments)
+    checks = await _checks(desk, case, first.request.head)
+    standing = await desk.approvals.standing(desk.number)
+    if first.settled and not standing.settled:  # The target has just moved, which is no conflict.
+        standing = await _settled(desk)
+    whole = replace(_state(desk, standing), reviews=others, remarks=remarks, reactions=reactions, checks=checks)
+    return Reading(standing.request, whole, ours)
+
+
+async def _settled(desk: Desk) -> Standing:
+    standing = await desk.approvals.standing(desk.number)
+    for pause in _SETTLING_SEC:
+        if standing.settled:
+            break
+        await desk.sleep(pause)
+        standing = await desk.approvals.standing(desk.number)
+    return standing
+
+
+def _state(desk: Desk, standing: Standing) -> LiveRequest:
+    request = standing.request
+    return LiveRequest(
+        repository=desk.forge.project.path,
+        number=desk.number,
+        url=request.url,
+        title=request.title,
+        description=request.description,
+        author=Person(request.author, bool(request.author_is_bot) or _is_bot(request.author)),
+        head=request.head,
+        target_branch=request.target_branch,
+        is_open=request.is_open,
+        is_merged=request.merged_at is not None,
+        is_draft=standing.draft,
+        has_conflicts=standing.conflicts,
+        labels=request.labels,
+        read_at=desk.clock(),
+        # Not the token's account, which may be a person's, whose objections count. Its approvals are left out instead.
+        own_logins=(*desk.forge.ci_logins, *desk.settings.bot_logins, *_EARLIER_STAMPS),
+    )
+
+
+def _is_bot(login: str) -> bool:
+    return login.endswith("[bot]") or TOKEN_USER.fullmatch(login) is not None
+
+
+async def _is_ours(desk: Desk, comment: Comment) -> bool:
+    return same_login(comment.author, await desk.login() or "") and _OUR_MARKER.search(comment.body) is not None
+
+
+async def _person(desk: Desk, login: str) -> Person:
+    if not login or _is_bot(login):
+        return Person(login, is_bot=bool(login))
+    if login not in desk.writers:
+        try:
+            desk.writers[login] = await desk.forge.can_write(login)
+        except Denied:
+            desk.writers[login] = None
+    return Person(login, is_maintainer=desk.writers[login])
+
+
+async def _review(desk: Desk, review: Review) -> live.Review:
+    author, at = await _person(desk, review.author), review.at.timestamp() if review.at else 0
+    return live.Review(author, live.ReviewState(review.stance.value), review.head, review.body, at)
+
+
+async def _remarks(desk: Desk, comments: list[Comment]) -> tuple[live.Remark, ...]:
+    async def remark(comment: Comment) -> live.Remark:
+        return live.Remark(await _person(desk, comment.author), comment.body, comment.updated_at.timestamp())
+
+    remarks = {(False, comment.id): await remark(comment) for comment in comments}
+    for thread in await desk.approvals.threads(desk.number):
+        for comment in thread.comments:
+            if not await _is_ours(desk, comment):
+                # On GitLab, a thread that is on no line is also listed among the comments.
+                remarks[bool(thread.path), comment.id] = replace(
+                    await remark(comment), path=thread.path or None, resolved=thread.resolved, outdated=thread.outdated
+                )
+    return tuple(sorted(remarks.values(), key=lambda each: each.at))
+
+
+async def _reactions(desk: Desk, comments: list[Comment]) -> tuple[live.Reaction, ...]:
+    found = []
+    for comment_id in (None, *(comment.id for comment in comments[-_COMMENTS_WITH_REACTIONS:])):
+        for reaction in await desk.approvals.reactions(desk.number, comment_id):
+            if reaction.emoji in tuple(live.Emoji):
+                author, emoji = await _person(desk, reaction.author), live.Emoji(reaction.emoji)
+                found.append(live.Reaction(author, emoji, reaction.at.timestamp(), comment_id is not None))
+    return tuple(found)
+
+
+async def _checks(desk: Desk, case: Case, head: str) -> tuple[live.Check, ...]:
+    bypass = case.policy.migrations
+    return tuple(
+        live.Check(c.name, _CHECK_STATES.get(c.state, live.CheckState.FAILURE), c.source, head, c.summary)
+        for c in (await desk.approvals.checks(head, bypass.check) if bypass.trusted_sources else ())
+    )

@@ -1,0 +1,121 @@
+"""Everything that stamp writes besides an approval: its one comment, its label, and roster mode's status."""
+
+import base64
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from arbitration.stamp.judgement import StampVerdict, judge
+from releaseguard.forges.model import ForgeError, State
+from releaseguard.publishing.record import marker, own_comments
+from releaseguard.publishing.status import CommitStatus, status_name
+from releaseguard.publishing.sticky import put_sticky
+from releaseguard.stamp.outcome import Run
+from releaseguard.stamping.approving import has_label
+from releaseguard.stamping.desk import Desk
+from releaseguard.stamping.texts import reason_for, superseded, verdict_comment, with_note
+
+_log = logging.getLogger(__name__)
+
+
+class _Tally(BaseModel):
+    verdicts: int = Field(default=0, ge=0, lt=1_000_000)
+
+
+@dataclass
+class Reporter:
+    desk: Desk
+    run: Run
+    _withdrawal: str | None = None
+    _pending: CommitStatus | None = None
+
+    def did(self, action: str) -> None:
+        self.run.actions.append(action)
+
+    def withdrew(self, reason: str) -> None:
+        self._withdrawal = self._withdrawal or f"Stamp withdrew its approval. {reason}"
+        self.did("withdrew")
+
+    async def begin(self) -> None:
+        await self._end_status("A newer commit took its place.")
+        self._pending = self._status()
+        if self._pending:
+            await self._pending.start()
+
+    async def conclude(self, *, asked: bool, unprompted: bool) -> None:
+        """`unprompted` is a run that an event started, which in roster mode happens on everybody's requests."""
+        case, verdict = self.run.case, judge(self.run.case).verdict
+        if asked:
+            await self._end_status(reason_for(case), self._status())
+        else:
+            await self._end_status("Not asked to approve.")
+        if verdict is StampVerdict.APPROVE:
+            with suppress(ForgeError):  # The approval is the answer; an older comment is only out of date.
+                await self._supersede()
+            return
+        merged = case.request is not None and case.request.is_merged
+        uninvited = unprompted and case.policy.mode == "roster" and verdict is StampVerdict.REFUSE
+        if not asked or (merged and unprompted) or (uninvited and not has_label(case)):
+            await self._note(self._withdrawal)
+            return
+        strips = verdict in (StampVerdict.REFUSE, StampVerdict.ESCALATE) and has_label(case) and not merged
+        _, verdicts = await self._earlier()
+        await self._put(verdict_comment(case, verdicts + 1, self._withdrawal, label_removed=strips), verdicts + 1)
+        if strips and case.request:
+            worn = [label for label in case.request.labels if label.lower() == case.policy.label.lower()]
+            await self.desk.forge.relabel(self.desk.number, None, "", worn)
+            self.did("unlabelled")
+
+    async def failed(self, cause: str) -> None:
+        """Never raises `ForgeError`: the run's own error is the one to show."""
+        await self._end_status(f"Not approved. {cause}", self._status())
+        with suppress(ForgeError):
+            await self._note(" ".join(filter(None, (f"A run failed: {cause}", self._withdrawal))))
+
+    def _status(self) -> CommitStatus | None:
+        case, job = self.run.case, self.desk.job
+        if case.policy.mode != "roster" or case.request is None:
+            return None
+        head, name = case.request.head, f"{status_name(self.desk.settings.instance)}/stamp"
+        commit = job.status_commit if job and job.head == head and not job.queued else None
+        return CommitStatus(self.desk.forge, commit or head, name, (job and job.url) or case.request.url)
+
+    async def _end_status(self, description: str, current: CommitStatus | None = None) -> None:
+        """Always green: in roster mode, no approval is no reason to block a merge."""
+        pending, self._pending = self._pending, None
+        for status in {each.sha: each for each in (pending, current) if each}.values():
+            try:
+                await status.set(State.SUCCESS, description)
+            except ForgeError as error:
+                _log.warning("The status %s was not posted. %s", status.name, error)
+
+    async def _supersede(self) -> None:
+        text, verdicts = await self._earlier()
+        if text and text != (current := superseded(self.run.case, verdicts)):
+            await self._put(current, verdicts)
+
+    async def _note(self, note: str | None) -> None:
+        if note:
+            text, verdicts = await self._earlier()
+            await self._put(with_note(text, note), verdicts)
+
+    @property
+    def _name(self) -> str:
+        return f"{self.desk.settings.instance}/stamp"
+
+    async def _earlier(self) -> tuple[str, int]:
+        comments = await self.desk.forge.comments(self.desk.number)
+        for posted in own_comments(comments, [await self.desk.account()], self._name):
+            text, _, last_line = posted.comment.body.rstrip().rpartition("\n")
+            try:
+                return text.strip(), _Tally.model_validate_json(base64.b64decode(last_line.split()[-2])).verdicts
+            except ValueError:
+                return text.strip(), 0
+        return "", 0
+
+    async def _put(self, text: str, verdicts: int) -> None:
+        body = f"{text}\n\n{marker(self._name, _Tally(verdicts=verdicts))}"
+        await put_sticky(self.desk.forge, self.desk.number, self.desk.settings, self._name, body)
+        self.did("commented")
