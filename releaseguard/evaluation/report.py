@@ -21,7 +21,7 @@ _TOTALS: dict[str, Callable[[Totals], str]] = {
     "Clean cases flagged": lambda t: f"{t.clean_flagged} of {t.clean}",
     "Failed reviews": lambda t: str(t.failed),
     "Tokens": lambda t: f"{t.tokens:,}",
-    "Cost": lambda t: "price not known" if t.cost_usd is None else f"${t.cost_usd:.2f}",
+    "Cost": lambda t: "price not known" if t.cost_usd is None else f"${t.cost_usd:.4f}",
 }
 
 
