@@ -19,6 +19,7 @@ StartMethod = Literal["fork", "spawn"]
 
 _EXIT_WAIT_SEC = 0.2
 _LIVENESS_POLL_SEC = 0.2
+_STARTING = threading.Lock()  # The service starts workers from several threads, and each start edits the environment.
 
 
 class WorkerLost(Exception):
@@ -33,7 +34,7 @@ class Worker:
         context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
         self._connection, child_end = context.Pipe()
         self._process = context.Process(target=serve, args=(child_end,))
-        with child_end, _safe_import_path():
+        with child_end, _STARTING, _safe_import_path():
             self._process.start()
 
     def is_alive(self) -> bool:

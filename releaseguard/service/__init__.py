@@ -1,0 +1,1 @@
+"""`analyzer serve`: webhooks in, a durable queue, and the same flows as the command line."""

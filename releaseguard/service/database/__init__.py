@@ -1,0 +1,1 @@
+"""The service's database. It needs SQLAlchemy, but neither the web server nor the queue."""

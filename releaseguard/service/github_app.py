@@ -1,0 +1,60 @@
+"""A GitHub App's short-lived tokens, each good for one repository."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import quote
+
+import jwt
+
+from releaseguard.errors import InputError
+from releaseguard.files import read_bytes
+from releaseguard.forges.connection import open_http
+from releaseguard.forges.model import Project
+
+_REUSE_SEC = 20 * 60  # A token lasts an hour, and must outlive the longest job that starts with it.
+_ADVICE = "Check GITHUB_APP_ID and the private key, and that the App is installed on the repository."
+
+
+@dataclass(frozen=True)
+class GitHubApp:
+    id: str
+    key: str = field(repr=False)
+    _tokens: dict[str, tuple[str, float]] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def read(cls, values: Mapping[str, str]) -> "GitHubApp | None":
+        app_id, key = values.get("GITHUB_APP_ID"), values.get("GITHUB_APP_PRIVATE_KEY", "").replace("\\n", "\n")
+        if not key and (path := values.get("GITHUB_APP_PRIVATE_KEY_FILE")):
+            key = read_bytes(Path(path), "GitHub App key").decode(errors="replace")
+        if not (app_id or key):
+            return None
+        if not (app_id and key):
+            raise InputError("A GitHub App needs GITHUB_APP_ID, and GITHUB_APP_PRIVATE_KEY or its _FILE. Set both.")
+        app = cls(app_id, key)
+        try:
+            app._proof()
+        except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
+            raise InputError("The GitHub App's private key is not an RSA key. Give its whole .pem file.") from None
+        return app
+
+    async def authorise(self, project: Project) -> Project:
+        token, issued = self._tokens.get(project.path, ("", 0))
+        if not token or time.time() - issued > _REUSE_SEC:
+            token = await self._issue(project)
+            self._tokens[project.path] = (token, time.time())
+        return replace(project, token=token, token_advice="")
+
+    async def _issue(self, project: Project) -> str:
+        # A payload names an installation too, but is only a hint.
+        async with open_http(replace(project, token=self._proof(), token_advice=_ADVICE)) as http:
+            installation = await http.get(f"/repos/{quote(project.path)}/installation", lambda found: int(found["id"]))
+            scope = {"repositories": [project.path.partition("/")[2]]}
+            answer = await http.send("POST", f"/app/installations/{installation}/access_tokens", scope, repeatable=True)
+            return http.parsed(answer, lambda issued: str(issued["token"]))
+
+    def _proof(self) -> str:
+        now = int(time.time())
+        # GitHub allows ten minutes, and our clock may be ahead of its.
+        return jwt.encode({"iat": now - 60, "exp": now + 8 * 60, "iss": self.id}, self.key, algorithm="RS256")

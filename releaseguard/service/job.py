@@ -1,0 +1,32 @@
+"""What the queue stores."""
+
+from pydantic import BaseModel, ConfigDict
+
+from releaseguard.forges.model import Kind
+
+JOB_FORMAT = "1"
+"""Only a process with the same value takes a job. A new field with a default needs no new value."""
+
+CHANGED, LABELLED, COMMAND = "changed", "labelled", "command"
+# These act on the live state alone, so a later one does all that an earlier one would have.
+_COVERED_BY = {CHANGED: {CHANGED}, LABELLED: {CHANGED, LABELLED}}
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: str
+    """Names its handler."""
+    forge: Kind
+    repository: str
+    number: int
+    details: dict[str, str] = {}
+    attempt: int = 1
+
+    @property
+    def request(self) -> str:
+        """Jobs that share this run one at a time."""
+        return f"{self.forge}:{self.repository.lower()}#{self.number}"
+
+    def is_covered_by(self, other: "Job") -> bool:
+        return other.request == self.request and other.kind in _COVERED_BY.get(self.kind, ())

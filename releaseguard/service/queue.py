@@ -1,0 +1,124 @@
+"""The durable queue, which is DBOS on our own database. Nothing else imports DBOS."""
+
+import hashlib
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import error as dbos_error
+
+from releaseguard.service.database.connection import Database, DatabaseError, with_limits
+from releaseguard.service.job import JOB_FORMAT, Job
+
+_APPLICATION, _QUEUE, _WORKFLOW, _SCHEMA = "releaseguard", "requests", "job", "rg_queue"
+_POLL_SEC = 0.1
+_MAX_TAKEOVERS = 5  # A job that kills every process that runs it must not go round for ever.
+_BATCH = 500
+_ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+
+
+class JobQueue:
+    """Every method but `consumed` raises `DatabaseError` rather than wait for a database that is down."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            dbos_system_schema=_SCHEMA,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            retry_connection_errors=False,
+            lazy=True,
+        )
+
+    def submit(self, job: Job, delivery: str, delay_sec: float = 0) -> bool:
+        """Returns once the job is stored. False if this delivery was stored before."""
+        options: EnqueueOptions = {
+            "queue_name": _QUEUE,
+            "workflow_name": _WORKFLOW,
+            "workflow_id": f"{job.request}/{hashlib.sha256(delivery.encode(errors='replace')).hexdigest()[:32]}",
+            "workflow_id_reuse_policy": "reject",
+            "queue_partition_key": job.request,
+            "app_version": JOB_FORMAT,
+        }
+        if delay_sec:
+            options["delay_seconds"] = delay_sec
+        try:
+            with self._database.errors_named():
+                self._client.enqueue(options, job.model_dump_json())
+        except dbos_error.DBOSWorkflowIDInUseError:
+            return False
+        return True
+
+    def behind(self, job: Job) -> list[Job]:
+        """The jobs that are ready to run for the same request."""
+        with self._database.errors_named():
+            waiting = self._client.list_workflows(
+                workflow_id_prefix=f"{job.request}/", status="ENQUEUED", limit=_BATCH, load_output=False
+            )
+        return [Job.model_validate_json(each.input["args"][0]) for each in waiting if each.input]
+
+    def depth(self) -> dict[str, int]:
+        table = "workflow_status" if self._database.is_sqlite else f"{_SCHEMA}.workflow_status"
+        names = {"ENQUEUED": "waiting", "DELAYED": "retrying", "PENDING": "running", _ENDED[-1]: "abandoned"}
+        select = f"SELECT status, count(*) FROM {table} WHERE status IN {tuple(names)} GROUP BY status"
+        with self._database.transaction() as connection:
+            counts = {row[0]: row[1] for row in connection.exec_driver_sql(select)}
+        return {name: counts.get(status, 0) for status, name in names.items()}
+
+    def busy_workers(self) -> set[str]:
+        with self._database.errors_named():
+            running = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return {each.executor_id for each in running if each.executor_id}
+
+    def take_over(self, workers: Collection[str]) -> int:
+        """Puts their jobs back in the queue, and counts them. Several processes may do this at once."""
+        with self._database.errors_named():
+            return len(DBOS.recover_workflows(list(workers))) if workers else 0
+
+    def forget(self, older_than_sec: float) -> None:
+        before = datetime.fromtimestamp(max(time.time() - older_than_sec, 0), UTC).isoformat()
+        with self._database.errors_named():
+            while old := self._client.list_workflows(
+                status=_ENDED, end_time=before, limit=_BATCH, load_input=False, load_output=False
+            ):
+                self._client.delete_workflows([each.workflow_id for each in old])
+
+    @contextmanager
+    def consumed(self, worker: str, perform: Callable[[Job], None], concurrency: int, drain_sec: int) -> Iterator[None]:
+        """Calls `perform` on threads, at least once for each job. Leaving waits up to `drain_sec` for them."""
+
+        @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=_MAX_TAKEOVERS)
+        def run(stored: str) -> None:
+            perform(Job.model_validate_json(stored))
+
+        try:
+            self._launch(worker, concurrency)
+            yield
+        finally:
+            DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=drain_sec)
+
+    def _launch(self, worker: str, concurrency: int) -> None:
+        url = self._database.url if self._database.is_sqlite else with_limits(self._database.url)
+        config: DBOSConfig = {
+            "name": _APPLICATION,
+            "system_database_url": url.render_as_string(hide_password=False),
+            "dbos_system_schema": _SCHEMA,
+            "serializer": DBOSPortableJSONSerializer(),
+            "application_version": JOB_FORMAT,
+            "executor_id": worker,
+            "sys_db_pool_size": 5,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+        try:
+            with self._database.errors_named():
+                DBOS(config=config)
+                DBOS.launch()
+                DBOS.register_queue(
+                    _QUEUE, worker_concurrency=concurrency, partition_concurrency=1, polling_interval_sec=_POLL_SEC
+                )
+        except dbos_error.DBOSException as error:
+            raise DatabaseError(f"The queue could not be set up in the database. {error}") from None

@@ -1,0 +1,62 @@
+"""The process: logs, the listening socket and the web server, around the running service."""
+
+import logging
+import signal
+import socket
+
+import uvicorn
+
+from releaseguard.errors import InputError
+from releaseguard.service.app import make_app
+from releaseguard.service.database.location import describe
+from releaseguard.service.handlers import HANDLERS
+from releaseguard.service.lifecycle import running
+from releaseguard.service.logs import log_as_json
+from releaseguard.service.settings import ServiceSettings
+
+_log = logging.getLogger(__name__)
+_OPEN_REQUESTS_SEC = 3
+
+
+def run_server(settings: ServiceSettings, host: str, port: int) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    log_as_json(settings.forges.values)
+    # The port comes first, so that a process which cannot listen takes no job.
+    with _listen(host, port) as listener, running(settings, HANDLERS) as service:
+        config = uvicorn.Config(
+            make_app(service),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_OPEN_REQUESTS_SEC,
+        )
+        server = uvicorn.Server(config)
+        # Uvicorn raises its signal again when it has stopped, which would end us before the jobs.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        _announce(settings, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+        server.run([listener])
+        _log.info("Stopping. Running jobs have %d s to finish; another signal ends them now.", settings.shutdown_sec)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+    _log.info("Stopped.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer's body would wait 40 ms.
+    return listener
+
+
+def _announce(settings: ServiceSettings, host: str, port: int) -> None:
+    fields = {"url": f"http://{host}:{port}", "database": describe(settings.database), "forges": settings.served}
+    _log.info("Listening.", extra={"fields": fields})
+    if not settings.repositories:
+        _log.warning("RG_REPOS is empty, so every event is ignored. Set it to OWNER/NAME or OWNER/*.")
+    if not settings.served:
+        _log.warning("No forge has a token, so every event is ignored. Set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN.")

@@ -1,0 +1,1 @@
+"""From a forge's delivery to a job."""

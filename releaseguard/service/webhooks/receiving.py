@@ -1,0 +1,99 @@
+"""Answering a delivery: verify, read, admit, store, and only then acknowledge."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from urllib.parse import parse_qs
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+
+from releaseguard.errors import InputError
+from releaseguard.forges.model import Kind
+from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.job import COMMAND, Job
+from releaseguard.service.webhooks.events import job_for
+from releaseguard.service.webhooks.signatures import claimed_proof, is_genuine
+from releaseguard.service.work import Service
+
+_log = logging.getLogger(__name__)
+MAX_BODY_BYTES = 5 * 2**20
+_READ_SEC = 10
+_LONGEST_NAME = 500
+# GitLab's first stays the same across its retries.
+_DELIVERY_HEADERS = ("idempotency-key", "x-gitlab-event-uuid", "x-gitea-delivery", "x-github-delivery")
+
+
+class Unqueued(Exception):
+    """A delivery that leads to no job."""
+
+    def __init__(self, status: int, result: str, reason: str) -> None:
+        self.status, self.result, self.reason = status, result, reason
+
+
+async def receive(service: Service, forge: Kind, request: Request) -> JSONResponse:
+    job, reason = None, None
+    with service.metrics.acknowledgement.time():
+        try:
+            body = await _verified_body(forge, request, service.settings.secret)
+            job = _admitted_job(service, forge, request, body)
+            is_new = await run_in_threadpool(service.queue.submit, job, _delivery(job, request, body))
+            status, result = (202, "queued") if is_new else (200, "duplicate")
+        except Unqueued as unqueued:
+            status, result, reason = unqueued.status, unqueued.result, unqueued.reason
+        except DatabaseError as error:
+            _log.error("%s", error)
+            status, result, reason = 503, "unavailable", "the database is down; deliver this again"
+    service.metrics.deliveries.labels(forge, result).inc()
+    fields = {"source": forge, "status": status, "result": result, "reason": reason, "request": job and job.request}
+    _log.log(logging.INFO if status < 300 else logging.WARNING, "A delivery was answered.", extra={"fields": fields})
+    return JSONResponse({"result": result} | ({"reason": reason} if reason else {}), status)
+
+
+async def limited_body(request: Request) -> bytes:
+    too_large = Unqueued(413, "rejected", f"the body is over {MAX_BODY_BYTES // 2**20} MiB")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READ_SEC):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise Unqueued(408, "rejected", "the body did not arrive") from None
+    return bytes(body)
+
+
+async def _verified_body(forge: Kind, request: Request, secret: str) -> bytes:
+    body = await limited_body(request)
+    if not is_genuine(forge, claimed_proof(forge, request.headers), body, secret):
+        raise Unqueued(401, "rejected", "the signature is missing or wrong; give the webhook RG_WEBHOOK_SECRET")
+    return body
+
+
+def _admitted_job(service: Service, forge: Kind, request: Request, body: bytes) -> Job:
+    try:
+        # A form is what GitHub sends unless told otherwise.
+        payload = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
+        job = job_for(forge, request.headers, payload)
+    except (ValueError, KeyError, RecursionError):
+        raise Unqueued(400, "rejected", f"the body is not a {forge.label} event") from None
+    if job is None:
+        raise Unqueued(200, "ignored", "nothing is done on this event")
+    if refusal := service.settings.refusal(forge, job.repository):
+        raise Unqueued(200, "ignored", refusal)
+    try:
+        service.settings.forges.project(forge, job.repository if len(job.repository) <= _LONGEST_NAME else "")
+    except InputError:
+        raise Unqueued(400, "rejected", "the repository's name is malformed") from None
+    return job
+
+
+def _delivery(job: Job, request: Request, body: bytes) -> str:
+    if job.kind == COMMAND:
+        return f"comment {job.details['comment']}"
+    return next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), None) or hashlib.sha256(body).hexdigest()

@@ -1,0 +1,88 @@
+"""What a job's handler works with."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from releaseguard.errors import InputError, ServiceError, describe_crash
+from releaseguard.forges.model import Project
+from releaseguard.pipeline import Pipeline
+from releaseguard.service.database.connection import Database
+from releaseguard.service.database.runs import RunState, RunStore
+from releaseguard.service.job import Job
+from releaseguard.service.metrics import Metrics
+from releaseguard.service.queue import JobQueue
+from releaseguard.service.settings import ServiceSettings
+
+_log = logging.getLogger(__name__)
+
+
+class Superseded(Exception):
+    """The request has a newer head, and a job for it is waiting."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """What the web app and the jobs of one process share."""
+
+    settings: ServiceSettings
+    database: Database
+    queue: JobQueue
+    metrics: Metrics
+
+    @property
+    def runs(self) -> RunStore:
+        return RunStore(self.database)
+
+
+@dataclass
+class Result:
+    """Fill it in as a run goes."""
+
+    head: str | None = None
+    verdict: str | None = None
+    evidence: str | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    service: Service
+    job: Job
+    project: Project
+    """On the configured forge, with a token."""
+    pipeline: Pipeline
+    """This job's alone while it runs."""
+
+    @asynccontextmanager
+    async def recorded(self, kind: str, head: str) -> AsyncIterator[Result]:
+        """Stores a run, however it ends."""
+        job, runs, result = self.job, self.service.runs, Result()
+        run = await asyncio.to_thread(runs.begin, job.forge.value, job.repository, job.number, kind, job.kind, head)
+        state, problem = RunState.DONE, None
+        try:
+            yield result
+        except Superseded:
+            state = RunState.SUPERSEDED
+            raise
+        except Exception as error:
+            state, problem = RunState.FAILED, describe(error)
+            raise
+        except BaseException:
+            state = RunState.INTERRUPTED
+            raise
+        finally:
+            await asyncio.to_thread(runs.end, run, state, problem=problem, **vars(result))
+            if result.verdict:
+                self.service.metrics.verdicts.labels(kind, result.verdict).inc()
+            fields = {"run": run, "kind": kind, "state": state, "head": result.head or head, "verdict": result.verdict}
+            _log.info("A run ended.", extra={"fields": fields})
+
+
+Handler = Callable[[Work], Awaitable[None]]
+"""It may run more than once for one job, and may be cancelled."""
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError | ServiceError) else describe_crash(error)

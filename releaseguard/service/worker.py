@@ -1,0 +1,121 @@
+"""One attempt at a job: when it is skipped, stopped or tried again."""
+
+import asyncio
+import logging
+import math
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+
+from releaseguard.errors import InputError
+from releaseguard.forges.model import Denied, Kind, NotFound
+from releaseguard.pipeline import Pipeline
+from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.job import Job
+from releaseguard.service.lease import Lease
+from releaseguard.service.logs import current_request
+from releaseguard.service.work import Handler, Service, Superseded, Work, describe
+from releaseguard.settings import Environment
+
+_log = logging.getLogger(__name__)
+RETRY_DELAYS_SEC = (2, 10, 30, 120, 300, 900, 1800, 3600)
+_LONGEST_JOB_SEC = 35 * 60
+_WATCH_SEC = 0.25
+
+
+class _Interrupted(Exception):
+    """The job is not at fault, so this uses up no attempt."""
+
+
+class Worker:
+    def __init__(
+        self, service: Service, lease: Lease, handlers: Mapping[str, Handler], environment: Environment
+    ) -> None:
+        self._service, self._lease, self._handlers, self._environment = service, lease, handlers, environment
+        self._stop_at = math.inf
+        self._idle: list[Pipeline] = []
+        self._pipelines = ExitStack()
+
+    def stop_in(self, seconds: float) -> None:
+        """Jobs that are still running then go back to the queue."""
+        self._stop_at = time.monotonic() + seconds
+
+    def close(self) -> None:
+        self._pipelines.close()
+
+    def perform(self, job: Job) -> None:
+        """Returns only once the job is done, given up, or stored again."""
+        started, named = time.monotonic(), current_request.set(job.request)
+        result, problem = self._attempt(job)
+        seconds = time.monotonic() - started
+        self._service.metrics.jobs.labels(job.kind, result).inc()
+        self._service.metrics.job_time.observe(seconds)
+        fields = {"job": job.kind, "attempt": job.attempt, "result": result, "seconds": round(seconds, 3)}
+        level = {"failed": logging.ERROR, "retried": logging.WARNING}.get(result, logging.INFO)
+        _log.log(level, "%s", problem or "A job ended.", extra={"fields": fields})
+        current_request.reset(named)
+
+    def _attempt(self, job: Job) -> tuple[str, str | None]:
+        try:
+            if refusal := self._service.settings.refusal(job.forge, job.repository):
+                raise InputError(f"The job was dropped: {refusal}.")
+            if any(map(job.is_covered_by, self._service.queue.behind(job))):
+                raise Superseded
+            with self._pipeline() as pipeline:
+                asyncio.run(self._supervised(job, pipeline))
+        except Superseded:
+            return "superseded", None
+        except (_Interrupted, DatabaseError) as error:
+            self._store_again(job, 1)
+            return "interrupted", str(error)
+        except Exception as error:
+            if isinstance(error, InputError | Denied | NotFound) or job.attempt > len(RETRY_DELAYS_SEC):
+                return "failed", describe(error)
+            # As a new job, so that the wait holds up neither this thread nor the request's later events.
+            self._store_again(job.model_copy(update={"attempt": job.attempt + 1}), RETRY_DELAYS_SEC[job.attempt - 1])
+            return "retried", describe(error)
+        return "done", None
+
+    async def _supervised(self, job: Job, pipeline: Pipeline) -> None:
+        task = asyncio.create_task(self._handle(job, pipeline))
+        while not (reason := self._reason_to_stop()):
+            if (await asyncio.wait([task], timeout=_WATCH_SEC))[0]:
+                return task.result()
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            return await task
+        raise _Interrupted(reason)
+
+    def _reason_to_stop(self) -> str | None:
+        if time.monotonic() >= self._stop_at:
+            return "The service is stopping."
+        return None if self._lease.is_held else "This worker lost touch with the database."
+
+    async def _handle(self, job: Job, pipeline: Pipeline) -> None:
+        settings = self._service.settings
+        project = settings.forges.project(job.forge, job.repository)
+        async with asyncio.timeout(_LONGEST_JOB_SEC):
+            if settings.github_app and job.forge is Kind.GITHUB:
+                project = await settings.github_app.authorise(project)
+            await self._handlers[job.kind](Work(self._service, job, project, pipeline))
+
+    def _store_again(self, job: Job, delay_sec: float) -> None:
+        delivery = uuid.uuid4().hex
+        while True:
+            with suppress(DatabaseError):  # If we are ended first, the job still counts as ours and is taken over.
+                self._service.queue.submit(job, delivery, delay_sec)
+                return
+            time.sleep(1)
+
+    @contextmanager
+    def _pipeline(self) -> Iterator[Pipeline]:
+        """Starting a pipeline's processes costs more than most analyses, so they are kept."""
+        try:
+            pipeline = self._idle.pop()
+        except IndexError:
+            pipeline = self._pipelines.enter_context(Pipeline(self._environment))
+        try:
+            yield pipeline
+        finally:
+            self._idle.append(pipeline)
