@@ -6,7 +6,12 @@ from hypothesis import settings
 from tests.support.command import clean_environment
 from tests.support.repo import Repo
 
-pytest_plugins = ["tests.support.forges.fixtures", "tests.support.postgres", "tests.support.service"]
+pytest_plugins = [
+    "tests.support.forges.fixtures",
+    "tests.support.forges.reviewing",
+    "tests.support.postgres",
+    "tests.support.service",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

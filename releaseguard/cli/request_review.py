@@ -2,7 +2,10 @@
 
 import asyncio
 
+import click
+
 from arbitration.policy import FailOn
+from arbitration.text import printable
 from releaseguard.cli.request_options import NamedRequest
 from releaseguard.cli.workflow_commands import annotate
 from releaseguard.forges.connection import connect
@@ -41,9 +44,11 @@ def tell(named: NamedRequest, outcome: Outcome, post: bool) -> int:
     excuse = _read_only_by_design(named, outcome)
     if outcome.failure:
         level = "warning" if excuse else "error"
-        notices.append((level, f"The verdict was not posted in full. {excuse or outcome.failure}"))
+        notices.append((level, f"The verdict was not posted. {excuse or outcome.failure}"))
     elif outcome.stale and post:
         notices.append(("notice", "The request has a newer commit, so its comment and label were left alone."))
+    elif post:
+        click.echo(f"Posted to {printable(outcome.request.url) or f'request {named.number}'}", err=True)
     write_job_files(named.settings, outcome, [text for _, text in notices])
     if note := acceptance_note(outcome):
         notices.insert(0, ("notice", note))

@@ -32,9 +32,10 @@ async def fetched_change(
             for source in sources:
                 try:
                     target = await _fetch(mirror, source, forge.project.kind, request, queued)
-                    return _between(mirror.path, request, target, queued)
-                except (FetchError, InputError) as error:
-                    reasons.append(str(error).partition(". ")[0])
+                except FetchError as error:
+                    reasons.append(str(error))
+                else:
+                    return _in_mirror(mirror, request, target, queued)
     except TimeoutError:
         reasons.append(f"it took over {timeout_sec:g} s, the limit of RG_FETCH_TIMEOUT_SEC")
     # A base that lacks the target's tip would bring an old policy.
@@ -83,6 +84,17 @@ def _start(request: Request, target: str, queued: Queued | None) -> str:
     if queued:
         return queued.base
     return target if request.is_open else request.merge_base or request.base or target
+
+
+def _in_mirror(mirror: Mirror, request: Request, target: str, queued: Queued | None) -> Change:
+    """With no merge base, the forge's diff would be no better, and might be empty."""
+    try:
+        return _between(mirror.path, request, target, queued)
+    except InputError:
+        raise InputError(
+            f"Request {request.number} has no history in common with {request.target_branch}. "
+            f"Rebase it; or if it does, delete the damaged cache {mirror.path}."
+        ) from None
 
 
 def _between(folder: Path, request: Request, target: str, queued: Queued | None) -> Change:

@@ -64,6 +64,9 @@ class GitLab:
         return await merged_since(pages, since, max_pages)
 
     async def files(self, number: int) -> Listing[DiffEntry]:
+        async for _ in self._http.attempts():  # Just after a push, the diff is still being computed.
+            if (await self.request(number)).merge_base:
+                break
         try:
             # Pages larger than 30 have made some versions answer 500.
             entries = await self._http.all(f"{self._mr(number)}/diffs", read.diff_entry, {"per_page": 30})

@@ -79,6 +79,12 @@ class Http:
         """A POST that may have landed is sent again only if `repeatable`. `needs` names the token's permission."""
         return await self._exchange(method, self._url(path, query), body, repeatable or method != "POST", needs)
 
+    async def attempts(self) -> AsyncIterator[int]:
+        """For polling: each turn after the first comes after a longer wait."""
+        for attempt in range(self._limits.attempts):
+            await asyncio.sleep(self._limits.backoff_sec * 2**attempt if attempt else 0)
+            yield attempt
+
     def parsed(self, response: httpx2.Response, parse: Callable[[Json], Item]) -> Item:
         try:
             return parse(response.json())

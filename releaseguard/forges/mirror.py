@@ -23,7 +23,7 @@ from releaseguard.forges.settings import ForgeSettings
 # These would point git at another repository, or have it log the token.
 _WITHHELD = re.compile(
     r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_.*|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH"
-    r"|TRACE.*|CURL_VERBOSE|CONFIG_(COUNT|KEY_.*|VALUE_.*)|ASKPASS)|SSH_ASKPASS"
+    r"|TRACE.*|CURL_VERBOSE|ASKPASS)|SSH_ASKPASS"
 )
 
 
@@ -34,7 +34,7 @@ class FetchError(Exception):
 @dataclass(frozen=True, slots=True)
 class Source:
     url: str = field(repr=False)
-    config: Mapping[str, str] = field(default_factory=dict, repr=False)
+    config: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @classmethod
     def of_forge(cls, project: Project, url: str) -> "Source":
@@ -44,7 +44,9 @@ class Source:
         gitlab_user = "gitlab-ci-token" if project.is_job_token else "oauth2"
         user = gitlab_user if project.kind is Kind.GITLAB else "x-access-token"
         header = f"Authorization: Basic {base64.b64encode(f'{user}:{project.token}'.encode()).decode()}"
-        return cls(url, {f"http.{url}.extraHeader": header, "http.followRedirects": "false", "credential.helper": ""})
+        # An empty value drops the user's own, which would be sent as well.
+        headers = ((f"http.{url}.extraHeader", value) for value in ("", header))
+        return cls(url, (*headers, (f"http.{url}.followRedirects", "false"), ("credential.helper", "")))
 
 
 class Mirror:
@@ -70,15 +72,24 @@ class Mirror:
                 references.delete(name)
         return commits
 
-    async def _git_fetch(self, source: Source, refspecs: list[str]) -> None:
-        environ = self._environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(source.config))}
-        for index, (key, value) in enumerate(source.config.items()):
+    def _environment(self, source: Source) -> dict[str, str]:
+        environ = self._environ | {"GIT_TERMINAL_PROMPT": "0"}
+        if "SSL_CERT_FILE" in environ:  # Then one variable makes both the API and git trust a private authority.
+            environ.setdefault("GIT_SSL_CAINFO", environ["SSL_CERT_FILE"])
+        count = environ.get("GIT_CONFIG_COUNT", "")
+        inherited = int(count) if count.isdecimal() else 0
+        for index in range(inherited):
+            environ.setdefault(f"GIT_CONFIG_VALUE_{index}", "")  # Empty variables were dropped.
+        for index, (key, value) in enumerate(source.config, inherited):
             environ |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return environ | {"GIT_CONFIG_COUNT": str(inherited + len(source.config))}
+
+    async def _git_fetch(self, source: Source, refspecs: list[str]) -> None:
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         try:
             process = await asyncio.create_subprocess_exec(
                 *("git", f"--git-dir={self.path}", "fetch", *options, "--", source.url, *refspecs),
-                env=environ,
+                env=self._environment(source),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,

@@ -7,7 +7,7 @@ from arbitration.text import code
 from releaseguard.forges.model import ForgeError, Labelling, Request
 from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import ForgeSettings
-from releaseguard.publishing.record import ACCEPTED_LABEL, Acceptance, Posted, own_comments, trusted_authors
+from releaseguard.publishing.record import ACCEPTED_LABEL, Acceptance, Posted, last_posted, trusted_authors
 from releaseguard.publishing.status import is_sealed
 
 
@@ -34,28 +34,24 @@ async def rule_on_label(forge: Forge, request: Request, settings: ForgeSettings,
             return Ruling(refusal=f"{code(labelling.actor)} set it, and is the author.")
         if not await forge.can_write(labelling.actor):
             return Ruling(refusal=f"{code(labelling.actor)} set it, and has no write access.")
-        accepted = _then_present(request, labelling, await _sealed(forge, request, settings), causes)
+        accepted = _then_present(labelling, await _sealed(forge, request, settings), causes)
     except ForgeError as error:
         return Ruling(refusal=f"It could not be checked. {error}")
     return Ruling(Acceptance(event=labelling.id, by=labelling.actor, causes=tuple(sorted(accepted))))
 
 
-def _then_present(
-    request: Request, labelling: Labelling, last: Posted | None, causes: Collection[str]
-) -> Collection[str]:
+def _then_present(labelling: Labelling, last: Posted | None, causes: Collection[str]) -> Collection[str]:
     if last and (record := last.record):
         if record.acceptance and record.acceptance.event == labelling.id:
             return record.acceptance.causes
-        was_shown = last.comment.updated_at <= labelling.at
-        if was_shown and (record.head == request.head or not labelling.unchanged_since):
+        if last.comment.updated_at <= labelling.at:  # A push just before the label is not what was being accepted.
             return record.causes
     return causes if labelling.unchanged_since else ()
 
 
 async def _sealed(forge: Forge, request: Request, settings: ForgeSettings) -> Posted | None:
     authors = await trusted_authors(forge, settings)
-    ours = own_comments(await forge.comments(request.number), authors, settings.instance)
-    last = max(ours, key=lambda posted: (posted.comment.updated_at, posted.comment.id), default=None)
+    last = await last_posted(forge, request.number, authors, settings.instance)
     if last is None or last.record is None or last.record.number != request.number:
         return None
     return last if await is_sealed(forge, last.record, authors, settings.instance) else None

@@ -11,7 +11,7 @@ from releaseguard.publishing.causes import rules_of
 from releaseguard.publishing.comment import comment_text
 from releaseguard.publishing.line_comments import post_line_comments
 from releaseguard.publishing.outcome import Outcome
-from releaseguard.publishing.record import Record, marker, trusted_authors
+from releaseguard.publishing.record import Record, last_record, marker, trusted_authors
 from releaseguard.publishing.status import CommitStatus
 from releaseguard.publishing.sticky import put_sticky
 
@@ -38,6 +38,9 @@ async def publish(
     # GitLab's adapter adds a few characters, to stop quick actions.
     body = comment_text(outcome, forge.comment_limit - len(last_line) - 1000) + last_line
     try:
+        if not live.is_open and await _has_verdict(forge, record, settings):
+            # Labelling a merged request starts a job too, which must not change the verdict that the label is about.
+            return replace(outcome, warnings=("The request is closed, so its comment keeps the verdict it had.",))
         comment = await put_sticky(forge, live.number, settings, settings.instance, body)
     except ForgeError as error:
         return replace(outcome, failure=error)
@@ -67,6 +70,11 @@ async def conclude(status: CommitStatus, outcome: Outcome, record: Record) -> Ou
         await status.abandon()
         return replace(outcome, failure=outcome.failure or error)
     return outcome
+
+
+async def _has_verdict(forge: Forge, record: Record, settings: ForgeSettings) -> bool:
+    last = await last_record(forge, record.number, await trusted_authors(forge, settings), settings.instance)
+    return last is not None and last.head == record.head
 
 
 async def _label(forge: Forge, live: Request, outcome: Outcome) -> None:

@@ -81,10 +81,14 @@ async def trusted_authors(forge: Forge, settings: ForgeSettings) -> list[str]:
     return list(filter(None, (await forge.login(), *forge.ci_logins, *settings.bot_logins)))
 
 
+async def last_posted(forge: Forge, number: int, authors: Collection[str], instance: str) -> Posted | None:
+    ours = own_comments(await forge.comments(number), authors, instance)
+    return max(ours, key=lambda posted: (posted.comment.updated_at, posted.comment.id), default=None)
+
+
 async def last_record(forge: Forge, number: int, authors: Collection[str], instance: str) -> Record | None:
     """The verdict that a request was last given."""
-    ours = own_comments(await forge.comments(number), authors, instance)
-    newest = max(ours, key=lambda posted: (posted.comment.updated_at, posted.comment.id), default=None)
+    newest = await last_posted(forge, number, authors, instance)
     return newest.record if newest else None
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from arbitration.policy import FailOn, PublishingPolicy
+from releaseguard.errors import InputError
 from releaseguard.forges.ci import Job
 from releaseguard.forges.model import ForgeError, Request
 from releaseguard.forges.opening import live_request, open_request
@@ -73,7 +74,7 @@ class _Review:
     async def _deliver(self, outcome: Outcome, status: CommitStatus, policy: PublishingPolicy, passes: int) -> Outcome:
         analysed = outcome.request
         try:
-            live = await live_request(self.forge, self.number, self.job)
+            live = await self.forge.request(self.number)
         except ForgeError as error:
             live, outcome = analysed, replace(outcome, failure=error if self.post else None)
         if live.head == analysed.head and _moved(analysed, live):
@@ -97,7 +98,7 @@ class _Review:
 
     async def _mend(self, published: Request, passes: int) -> None:
         """No forge has a conditional write, so a push during ours may have had its own result overwritten."""
-        with suppress(ForgeError):
+        with suppress(ForgeError, InputError):
             if _moved(published, await self.forge.request(self.number)):
                 await replace(self, job=None).run(passes)
 

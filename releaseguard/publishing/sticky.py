@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from releaseguard.forges.model import Comment, ForgeError, NotFound, Unconfirmed
+from releaseguard.forges.model import Comment, Denied, ForgeError, NotFound, Unconfirmed
 from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.publishing.record import own_comments, trusted_authors
@@ -10,8 +10,7 @@ from releaseguard.publishing.record import own_comments, trusted_authors
 
 async def put_sticky(forge: Forge, number: int, settings: ForgeSettings, name: str, body: str) -> Comment:
     """`body` ends in `marker(name, ...)`. The verdict's name is the instance; another kind's is `INSTANCE/KIND`."""
-    login = await forge.login()
-    authors = [login] if login else await trusted_authors(forge, settings)
+    authors = await trusted_authors(forge, settings)
     try:
         written, is_new = await _write(forge, number, authors, name, body)
     except Unconfirmed:
@@ -29,10 +28,10 @@ async def put_sticky(forge: Forge, number: int, settings: ForgeSettings, name: s
 
 
 async def _write(forge: Forge, number: int, authors: list[str], name: str, body: str) -> tuple[Comment, bool]:
-    for comment in await _ours(forge, number, authors, name):
+    for comment in reversed(await _ours(forge, number, authors, name)):
         if comment.body.strip() == body.strip():
             return comment, False
-        with suppress(NotFound):  # Deleted since it was listed.
+        with suppress(NotFound, Denied):  # Deleted since it was listed, or left by an account that we used before.
             return await forge.write_comment(number, body, comment.id), False
     return await forge.write_comment(number, body), True
 
