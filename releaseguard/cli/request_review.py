@@ -1,12 +1,11 @@
 """`analyze` on a pull or merge request: running the review, and saying what was posted."""
 
-import asyncio
-
 import click
 
 from arbitration.policy import FailOn
 from arbitration.text import printable
 from releaseguard.cli.request_options import NamedRequest
+from releaseguard.cli.running import run_cancellably
 from releaseguard.cli.workflow_commands import annotate
 from releaseguard.forges.connection import connect
 from releaseguard.forges.model import Denied, NotFound
@@ -35,7 +34,7 @@ def review(
                 checkout=named.checkout,
             )
 
-    return asyncio.run(run())
+    return run_cancellably(run())
 
 
 def tell(named: NamedRequest, outcome: Outcome, post: bool) -> int:

@@ -15,11 +15,14 @@ def fingerprint(*parts: str) -> str:
 def causes_of(decision: Decision, head: str) -> dict[str, Verdict]:
     """A fingerprint of each finding behind the verdict, and of each signal that has no findings."""
     causes: dict[str, Verdict] = {}
+    # An id may pass to the next finding of its rule and file, once the first is mended. The title tells them apart.
+    titled = {finding.stable_id: f"{finding.stable_id} {finding.title}" for finding in decision.findings()}
     for signal in decision.signals:
         if signal.verdict is not Verdict.PROCEED:
             # What went unchecked on one commit says nothing of what goes unchecked on the next.
             unlocated = f"{signal.kind} {signal.detail} {head if signal.kind in SILENCE_KINDS else ''}"
-            causes |= {fingerprint(signal.verdict, name): signal.verdict for name in signal.findings or [unlocated]}
+            names = [titled.get(name, name) for name in signal.findings] or [unlocated]
+            causes |= {fingerprint(signal.verdict, name): signal.verdict for name in names}
     return causes if len(causes) <= _MAX_CAUSES else {fingerprint(*sorted(causes)): decision.verdict}
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from arbitration.change import FileChange
 from arbitration.decision import Decision
@@ -20,7 +21,7 @@ async def post_line_comments(
     forge: Forge, request: Request, decision: Decision, authors: Collection[str], limit: int
 ) -> None:
     """`limit` counts earlier pushes' comments too. Whatever gets none is still in the main comment."""
-    wanted = dict(_placed(decision)) if limit else {}
+    wanted = {fingerprint(finding.stable_id): (finding, place) for finding, place in _placed(decision) if limit}
     if not wanted:
         return
     trusted = {author.lower() for author in authors}
@@ -29,24 +30,25 @@ async def post_line_comments(
         for comment in await forge.line_comments(request.number)
         if comment.author.lower() in trusted and (match := _LAST_LINE.fullmatch(comment.body.strip().split("\n")[-1]))
     }
-    for comment in [comment for key, comment in wanted.items() if key not in made][: max(limit - len(made), 0)]:
+    for key in [key for key in wanted if key not in made][: max(limit - len(made), 0)]:
+        finding, place = wanted[key]
+        body = f"{_text(finding)}\n\n<!-- releaseguard-finding:v1 {key} -->"
         try:
-            await forge.add_line_comment(request, comment)
+            await forge.add_line_comment(request, replace(place, body=body))
         except ForgeError as error:
             if error.status not in _LINE_REFUSED:  # The forge may cut its hunks elsewhere than we do.
                 raise
 
 
-def _placed(decision: Decision) -> Iterator[tuple[str, LineComment]]:
+def _placed(decision: Decision) -> Iterator[tuple[Finding, LineComment]]:
     files = {path: file for file in decision.change.files for path in (file.base_path, file.path)}
     for finding in decision.findings():
         where = finding.location
         if finding.severity in (Severity.LOW, Severity.INFO) or where is None or where.file not in files:
             continue
-        file, key = files[where.file], fingerprint(finding.stable_id)
+        file = files[where.file]
         if lines := _lines(file, where):
-            body = f"{_text(finding)}\n\n<!-- releaseguard-finding:v1 {key} -->"
-            yield key, LineComment(file.path, file.base_path, *lines, body)
+            yield finding, LineComment(file.path, file.base_path, *lines, body="")
 
 
 def _lines(file: FileChange, where: Location) -> tuple[int | None, int | None] | None:

@@ -57,10 +57,10 @@ def analyze(
       analyzer analyze --pr https://github.com/OWNER/NAME/pull/7 --post
     """
     started = time.monotonic()
-    import asyncio
     from functools import partial
 
     from arbitration.policy import Policy
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.pipeline import Pipeline
     from releaseguard.settings import Environment, policy_from_file, policy_from_target
 
@@ -87,7 +87,7 @@ def analyze(
         Pipeline(environment, announce) as pipeline,
     ):
         loaded = given or policy_from_target(change)
-        decision = asyncio.run(pipeline.analyze(change, loaded, started))
+        decision = run_cancellably(pipeline.analyze(change, loaded, started))
     _deliver(decision, None, output_format, verbose, environment.report_path)
     if decision.verdict in FAILING[fail_on or loaded.policy.fail_on]:
         raise SystemExit(1)

@@ -39,7 +39,7 @@ async def test_retries_are_bounded_and_a_long_rate_limit_is_not_waited_out(stand
         assert (await forge.login(), len(stand_in.calls)) == ("bot", 3)
 
         stand_in.fail("GET", "", 429, headers={"retry-after": "3600"})
-        with pytest.raises(ForgeError, match="rate-limited GET .* for 3600 s"):
+        with pytest.raises(ForgeError, match=r"rate-limited GET .* for 3600 s"):
             await forge.login()
         stand_in.fail("GET", "", 503, times=99)
         with pytest.raises(ForgeError, match="answered 503"):

@@ -123,7 +123,9 @@ async def test_the_forge_s_diff_is_paged_and_a_cut_list_is_never_clean(stand_in,
     assert (await review(stand_in, number, post=False)).decision.verdict == "REVIEW"
 
 
-@pytest.mark.parametrize(("large", "verdict"), [("package-lock.json", "PROCEED"), ("data.py", "REVIEW")])
+@pytest.mark.parametrize(
+    ("large", "verdict"), [("app.min.js", "PROCEED"), ("yarn.lock", "REVIEW"), ("data.py", "REVIEW")]
+)
 async def test_a_file_that_the_forge_leaves_out_is_listed_as_unread(stand_in, review, large, verdict):
     stand_in.serves_git, stand_in.max_patch_bytes = False, 1000
     decision = (await review(stand_in, stand_in.open({}, DOCS | {large: f'["{"x" * 2000}"]\n'}), post=False)).decision

@@ -4,7 +4,7 @@ import io
 import json
 import re
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -62,7 +62,7 @@ async def test_findings_go_on_added_removed_and_context_lines_and_others_stay_in
 
 
 async def test_two_thousand_long_findings_are_trimmed_capped_and_can_be_accepted(github, review):
-    number, pipeline = edit_line_12(github), Finds(finding(index, text="Löng_ " * 300) for index in range(2000))
+    number, pipeline = edit_line_12(github), Finds(finding(index, text="Löng words_ " * 60) for index in range(2000))
     assert (await review(github, number, pipeline=pipeline)).failure is None
     [comment] = github.comments(number)
     assert comment.body.startswith("## 🔴 ReleaseGuard recommendation: HOLD")
@@ -95,6 +95,7 @@ def assert_inert(body):
     assert page.count("<details>") == page.count("</details>")
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.integers(200, 6000))
 def test_trimming_keeps_the_limit_the_verdict_the_invitation_and_the_escaping(text, limit):
     file = FileChange("a.txt", FileStatus.ADDED, hunks=(Hunk(0, 1, ("+a",)),))

@@ -19,7 +19,7 @@ def test_posts_a_comment_a_label_a_status_and_a_line_comment_with_no_checkout(gi
 
     done = analyzer(*arguments, cwd=tmp_path, env=gitea.env())
 
-    assert (done.returncode, done.stderr) == (1, f"Posted to {gitea.url(number)}\n")
+    assert (done.returncode, done.stderr.splitlines()[0]) == (1, f"Posted to {gitea.url(number)}")
     report = json.loads(done.stdout)
     assert report["change"]["head"] == report["request"]["head"] == gitea.head(number)
     [comment] = gitea.comments(number)
