@@ -117,6 +117,7 @@ class RiskAssessmentPolicy(AgentPolicy):
 class PublishingPolicy(Section):
     line_comments: Annotated[int, Field(ge=0, le=50)] = 10
     risk_label: bool = True
+    concise_percent: Annotated[int, Field(ge=0, le=100)] = 0
 
 
 class Policy(Section):

@@ -8,6 +8,7 @@ from rich.table import Table
 from arbitration.precision import Judged, Tally, tally_rules, tally_verdict
 from arbitration.text import count, printable
 from arbitration.verdict import Verdict
+from releaseguard.feedback.presentations import presentations_json, print_presentations
 from releaseguard.feedback.scan import Scan
 from releaseguard.publishing.record import CONFIRMED_LABEL, FALSE_POSITIVE_LABEL
 from releaseguard.render.json_report import SCHEMA_VERSION, to_json
@@ -47,6 +48,7 @@ def feedback_json(scan: Scan) -> str:
             "unlabeled_rate_pct": holds.unlabeled_pct,
             "review": _tally_json(reviews),
             "rules": [{"rule": rule, **_tally_json(tally)} for rule, tally in tally_rules(verdicts).items()],
+            "presentations": presentations_json(scan),
             "decisions": [
                 {
                     "iid": merged.request.number,
@@ -56,6 +58,7 @@ def feedback_json(scan: Scan) -> str:
                     "false_positive": judged.false_positive,
                     "outcome": judged.outcome,
                     "rules": judged.rules,
+                    "presentation": merged.presentation,
                 }
                 for merged in scan.merged
                 if (judged := merged.judged)
@@ -81,6 +84,7 @@ def print_feedback(console: Console, scan: Scan) -> None:
     for table in [*tables, _table("Rule", rules)] if rules else tables:
         console.print()
         console.print(table)
+    print_presentations(console, scan)
     if any(tally.false_positive for tally in rules.values()):
         console.print("\nRetune a noisy rule under rollout_risk.rules in .releaseguard.yml.")
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from arbitration.experiment import Presentation
 from arbitration.precision import Judged
 from arbitration.text import code, count, listing
 from arbitration.verdict import Verdict
@@ -35,6 +36,7 @@ class Merged:
     request: Request
     judged: Judged | None
     """None if it has no comment of ours."""
+    presentation: Presentation | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +59,8 @@ async def scan_merged(forge: Forge, settings: ForgeSettings, window: Window) -> 
             strangers.update(c.author for c in comments if c.author.lower() not in authors and _HEADLINE.match(c.body))
             return Merged(request, None)
         labels = {label.lower() for label in request.labels}
-        return Merged(
-            request, Judged(record.verdict, record.rules, CONFIRMED_LABEL in labels, FALSE_POSITIVE_LABEL in labels)
-        )
+        judged = Judged(record.verdict, record.rules, CONFIRMED_LABEL in labels, FALSE_POSITIVE_LABEL in labels)
+        return Merged(request, judged, record.presentation)
 
     merged = await each("Reading comments", requests.items, read)
     warnings = []

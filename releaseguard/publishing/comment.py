@@ -15,7 +15,7 @@ _SHORTEST_CUT = 200
 
 def comment_text(outcome: Outcome, limit: int) -> str:
     """At most `limit` bytes. The verdict and the invitation always stay."""
-    heading, *blocks = markdown_blocks(outcome.decision)
+    heading, *blocks = markdown_blocks(outcome.decision, concise=outcome.presentation == "concise")
     if note := acceptance_note(outcome):
         folds = (index for index, block in enumerate(blocks) if block.startswith("<details>"))
         blocks.insert(next(folds, len(blocks)), f"> {inline(note)}")

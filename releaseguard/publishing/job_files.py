@@ -1,6 +1,7 @@
 """The job's own page and outputs, on GitHub's and Gitea's runners."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from releaseguard.forges.settings import ForgeSettings
@@ -22,7 +23,8 @@ def write_job_files(settings: ForgeSettings, outcome: Outcome, notices: list[str
         "accepted": str(outcome.accepted_by is not None).lower(),
         "blocked": str(outcome.blocked).lower(),
     }
-    summary = [comment_text(outcome, _SUMMARY_BYTES), *(f"> {inline(notice)}" for notice in notices)]
+    whole = comment_text(replace(outcome, presentation=None), _SUMMARY_BYTES)
+    summary = [whole, *(f"> {inline(notice)}" for notice in notices)]
     _append(settings, "GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
     _append(settings, "GITHUB_STEP_SUMMARY", "\n\n".join(summary) + "\n\n")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from arbitration.decision import Decision
+from arbitration.experiment import Presentation
 from arbitration.policy import FailOn
 from arbitration.verdict import FAILING, Verdict
 from releaseguard.forges.model import ForgeError, Request
@@ -24,6 +25,8 @@ class Outcome:
     """Why the comment was not posted, or the status not ended."""
     warnings: tuple[str, ...] = ()
     """What else was left unposted, in sentences."""
+    presentation: Presentation | None = None
+    """Set only in an experiment."""
 
     @cached_property
     def causes(self) -> dict[str, Verdict]:
@@ -48,4 +51,5 @@ class Outcome:
     def as_json(self) -> dict[str, object]:
         request = self.request
         named = {"number": request.number, "url": request.url, "head": request.head, "target": request.target_branch}
-        return named | {"accepted_by": self.accepted_by, "blocked": self.blocked, "stale": self.stale}
+        state = {"accepted_by": self.accepted_by, "blocked": self.blocked, "stale": self.stale}
+        return named | state | {"presentation": self.presentation}

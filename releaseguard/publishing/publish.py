@@ -27,6 +27,7 @@ def record_of(outcome: Outcome, status: CommitStatus) -> Record:
         status_commit="" if status.sha == outcome.request.head else status.sha,
         causes=tuple(sorted(outcome.causes)),
         acceptance=outcome.ruling.acceptance,
+        presentation=outcome.presentation,
     )
 
 

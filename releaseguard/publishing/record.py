@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from arbitration.experiment import Presentation
 from arbitration.verdict import Verdict
 from releaseguard.forges.model import Comment
 from releaseguard.forges.protocol import Forge
@@ -46,6 +47,7 @@ class Record(BaseModel):
     causes: tuple[str, ...] = ()
     """A fingerprint of each thing that raised the verdict."""
     acceptance: Acceptance | None = None
+    presentation: Presentation | None = None
 
     @property
     def seal(self) -> str:

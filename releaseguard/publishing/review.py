@@ -13,6 +13,7 @@ from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.pipeline import Pipeline
 from releaseguard.publishing.acceptance import rule_on_label
+from releaseguard.publishing.experiment import presentation_for
 from releaseguard.publishing.outcome import Outcome
 from releaseguard.publishing.publish import conclude, publish, record_of
 from releaseguard.publishing.status import CommitStatus, status_name
@@ -88,6 +89,8 @@ class _Review:
         outcome = replace(outcome, stale=stale, ruling=await rule_on_label(self.forge, live, self.settings, present))
         if not self.post:
             return outcome
+        presentation = await presentation_for(self.forge, live, self.settings, policy.concise_percent)
+        outcome = replace(outcome, presentation=presentation)
         record, writes = record_of(outcome, status), not (stale or queued or outcome.failure)
         if writes:
             outcome = await publish(self.forge, live, outcome, record, self.settings, policy)

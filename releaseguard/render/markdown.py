@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from arbitration.decision import Decision
 from arbitration.verdict import Verdict
 from releaseguard.render.headline import Point, headline, scope
-from releaseguard.render.sections import Section, sections
+from releaseguard.render.sections import Section, gap_sections, sections
 from releaseguard.render.spans import spans
 
 MARKER = "ReleaseGuard recommendation:"
@@ -23,18 +23,19 @@ def render_markdown(decision: Decision) -> str:
     return "\n\n".join(markdown_blocks(decision)) + "\n"
 
 
-def markdown_blocks(decision: Decision) -> list[str]:
+def markdown_blocks(decision: Decision, *, concise: bool = False) -> list[str]:
+    """`concise` leaves out all detail but what was not examined."""
     top = headline(decision)
     why = inline(top.why)
     blocks = [f"## {_ICONS[decision.verdict]} {MARKER} {decision.verdict}", f"**Why:** {why}" if top.next_step else why]
     if top.points:
-        more = [f"- and {top.more:,} more below"] if top.more else []
+        more = [f"- and {top.more:,} more {'in the JSON report' if concise else 'below'}"] if top.more else []
         blocks.append("\n".join([*(line for point in top.points for line in _bullet(point)), *more]))
     if top.next_step:
         blocks.append(f"**Next:** {inline(top.next_step)}")
 
-    detail = sections(decision)
-    if decision.verdict is Verdict.PROCEED:
+    detail = gap_sections(decision) if concise else sections(decision)
+    if decision.verdict is Verdict.PROCEED and detail:
         body = "\n\n".join(f"**{part.title}**\n\n{_body(part)}" for part in detail)
         blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
     else:

@@ -24,6 +24,10 @@ def sections(decision: Decision) -> list[Section]:
     return [_capped(section) for build in _BUILDERS for section in build(decision)]
 
 
+def gap_sections(decision: Decision) -> list[Section]:
+    return [_capped(section) for section in run.unexamined(decision)]
+
+
 def _capped(section: Section) -> Section:
     if (extra := len(section.points) - _MAX_POINTS) <= 0:
         return section
