@@ -41,6 +41,7 @@ class Judged:
     factors: tuple[str, ...] = ()
     contents_missing: bool = False
     """The clone lacks some of its files, so its verdict is not the one that it would have had."""
+    stamp_eligible: bool = False
 
 
 def judged(sha: str, time: int, subject: str, decision: Decision) -> Judged:
@@ -109,6 +110,13 @@ class HotSpot:
     named: int
 
 
+@dataclass(frozen=True, slots=True)
+class StampShare:
+    eligible: int
+    share: float
+    eligible_and_named: int
+
+
 class _Gate(NamedTuple):
     setting: str
     value: int | str
@@ -118,6 +126,11 @@ class _Gate(NamedTuple):
 def verdict_mix(changes: Sequence[Judged]) -> dict[Verdict, int]:
     tally = Counter(change.verdict for change in changes)
     return {verdict: tally[verdict] for verdict in Verdict}
+
+
+def stamp_share(changes: Sequence[Judged], named: Collection[str]) -> StampShare:
+    eligible = [change.sha for change in changes if change.stamp_eligible]
+    return StampShare(len(eligible), round(len(eligible) / len(changes), 4), sum(sha in named for sha in eligible))
 
 
 def noisiest_rules(changes: Sequence[Judged], named: Collection[str]) -> list[RuleNoise]:

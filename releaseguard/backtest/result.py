@@ -1,18 +1,19 @@
 """One record of a backtest, of which the summary, the JSON and the page are views."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import pygit2
 
 from arbitration import backtest
-from arbitration.backtest import MIN_LABELS, HotSpot, Judged, RuleNoise, Threshold
+from arbitration.backtest import MIN_LABELS, HotSpot, Judged, RuleNoise, StampShare, Threshold
 from arbitration.decision import Decision
 from arbitration.risk.ranking import roc_auc
 from arbitration.verdict import Verdict
 from releaseguard.backtest.commits import PastCommit
+from releaseguard.backtest.eligibility import is_stamp_eligible
 from releaseguard.backtest.labels import Labels, read_labels
 from releaseguard.backtest.run import judge, rules_and_risk_only
 from releaseguard.errors import InputError
@@ -46,6 +47,10 @@ class Backtest:
         return backtest.hot_spots(self.changes, self.labels.named, _HOT_SPOTS)
 
     @cached_property
+    def stamp(self) -> StampShare:
+        return backtest.stamp_share(self.changes, self.labels.named)
+
+    @cached_property
     def named(self) -> list[bool]:
         """For each change, whether it was later blamed or reverted."""
         return [change.sha in self.labels.named for change in self.changes]
@@ -74,7 +79,9 @@ def run_backtest(
     found: dict[str, Judged] = {}
 
     def keep(commit: PastCommit, decision: Decision) -> None:
-        found[commit.sha] = backtest.judged(*commit, decision)
+        found[commit.sha] = replace(
+            backtest.judged(*commit, decision), stamp_eligible=is_stamp_eligible(decision, policy)
+        )
         advance()
 
     skipped = judge(repository.path, commits, rules_and_risk_only(environment), keep, policy)
@@ -107,6 +114,7 @@ def backtest_json(result: Backtest) -> str:
             "score": result.roc_auc([change.score for change in changes]),
             "lines_added": result.roc_auc([change.lines_added for change in changes]),
         },
+        "stamp": asdict(result.stamp),
         "hot_spots": [asdict(spot) for spot in result.hot_spots],
     }
     return to_json({"schema_version": SCHEMA_VERSION, "changes": list(map(_change, changes)), "metrics": metrics})
@@ -121,4 +129,5 @@ def _change(change: Judged) -> dict[str, object]:
         "regression_percentile": change.percentile,
         "lines_added": change.lines_added,
         "causes": change.causes,
+        "stamp_eligible": change.stamp_eligible,
     }

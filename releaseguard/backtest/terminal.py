@@ -64,6 +64,8 @@ def print_backtest(console: Console, result: Backtest) -> None:
     console.print(styled(wording.hindsight(result)))
     if result.enough_labels:
         console.print("Lines added flags as many changes, the largest. Brackets hold 95% intervals.", style="dim")
+    console.print()
+    console.print(wording.stamp(result))
     if riskiest := result.riskiest(_ROWS):
         console.print()
         console.print("Riskiest changes, with the estimated chance of a regression", style="bold")

@@ -53,6 +53,13 @@ def hindsight(result: Backtest) -> str:
     return f"Too few labels to say what a threshold catches: {known}.{advice}"
 
 
+def stamp(result: Backtest) -> str:
+    found, named = result.stamp, sum(result.named)
+    share = f"{count(found.eligible, 'change')} ({percent(found.eligible / len(result.changes))})"
+    among = f", with {found.eligible_and_named:,} of the {named:,} later blamed or reverted among them" if named else ""
+    return f"Stamp would have put {share} to the model for approval{among}."
+
+
 def gaps(result: Backtest) -> list[str]:
     reasons = Counter(result.skipped.values())
     skipped = [f"Skipped {count(number, 'change')}. {reason}" for reason, number in reasons.items()]
