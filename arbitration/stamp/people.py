@@ -10,7 +10,7 @@ from arbitration.stamp.policy import StampPolicy
 STALE_EYES_SEC = 45 * 60
 
 _HOLD = re.compile(
-    r"^\W*(/hold|hold(?=\s*($|[.!:,-]))|on hold|dnm|nack|blocking(?=\s*($|[.!:,]))|blocked (on|by|until))\b"
+    r"^[^\w\n]{0,20}(/hold|hold(?=\s*($|[.!:,-]))|on hold|dnm|nack|blocking(?=\s*($|[.!:,]))|blocked (on|by|until))\b"
     r"|\b(do[ -]?not|don['\u2019]?t|must not|should not|shouldn['\u2019]?t)[ -]"
     r"(be )?(auto-?)?(merged?|approved?|land(ed)?|stamp(ed)?|ship(ped)?)\b"
     r"|\b(hold off|please hold|hold (this|it|until|the (pr|mr|merge))|(this|it) on hold|not ready (to|for) merge)\b"
@@ -104,15 +104,18 @@ def hold_labels(request: LiveRequest) -> list[str]:
     return [label for label in request.labels if _HOLD_LABEL.fullmatch(label)]
 
 
+def stance_in(text: str) -> bool | None:
+    """True if it places a hold, False if it lifts one."""
+    rest, releases = _RELEASE.subn("", _QUOTED.sub("", text))
+    return True if _HOLD.search(rest) else False if releases else None
+
+
 def _hold_events(request: LiveRequest) -> Iterator[tuple[float, bool, Person]]:
     said = [(remark.at, remark.body, remark.author) for remark in request.remarks if not remark.resolved]
     said += [(r.at, r.body, r.author) for r in request.reviews if r.state is not ReviewState.DISMISSED]
     for at, body, person in said:
-        rest, releases = _RELEASE.subn("", _QUOTED.sub("", body))
-        if _HOLD.search(rest):
-            yield at, True, person
-        elif releases:
-            yield at, False, person
+        if (holds := stance_in(body)) is not None:
+            yield at, holds, person
     yield from ((review.at, False, review.author) for review in request.reviews if review.state is ReviewState.APPROVED)
 
 

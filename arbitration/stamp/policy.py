@@ -42,7 +42,7 @@ def _logins(value: object) -> object:
 Entries = Annotated[Patterns, AfterValidator(_none_empty)]
 Regexes = Annotated[Entries, AfterValidator(_all_compile)]
 Logins = Annotated[tuple[str, ...], BeforeValidator(_logins), AfterValidator(_none_empty)]
-Limit = Annotated[int, Field(ge=1, strict=True)]
+Limit = Annotated[int, Field(ge=1)]
 
 
 class DenyMatch(Section):

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from agents.evidence.secrets import redact
 from arbitration.stamp.case import Case
 from arbitration.stamp.judgement import judge
+from arbitration.stamp.people import stance_in
 from releaseguard import __version__
 from releaseguard.errors import InputError
 from releaseguard.render.json_report import to_json
@@ -58,10 +59,15 @@ def _without_secrets(case: Case) -> Case:
         request,
         title=redact(request.title),
         description=redact(request.description),
-        reviews=tuple(replace(review, body=redact(review.body)) for review in request.reviews),
-        remarks=tuple(replace(remark, body=redact(remark.body)) for remark in request.remarks),
+        reviews=tuple(replace(review, body=_masked(review.body)) for review in request.reviews),
+        remarks=tuple(replace(remark, body=_masked(remark.body)) for remark in request.remarks),
     )
     return replace(case, request=cleaned)
+
+
+def _masked(comment: str) -> str:
+    masked, stance = redact(comment), stance_in(comment)
+    return masked if stance_in(masked) == stance else {True: "/hold", False: "/unhold", None: ""}[stance]
 
 
 def read_bundle(text: str, name: str) -> tuple[dict[str, Any], Case]:

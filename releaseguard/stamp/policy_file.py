@@ -15,8 +15,10 @@ def parse_stamp_policy(text: str, outranking: StampPolicy) -> StampPolicy:
         raise ParseError(f"{code('.'.join(map(str, path)))} is given twice; keep one", document.line_of(path))
     data = document.data
     if isinstance(data, dict):
-        if data.pop("version", 1) != 1:
-            raise ParseError("this release reads `version` 1", document.line_of(("version",)))
+        if data.pop("version", 1) not in (1, "1"):
+            raise ParseError(
+                "this release reads `version` 1; set it to 1 or upgrade ReleaseGuard", document.line_of(("version",))
+            )
         data.pop("digest", None)
         if isinstance(deny := data.get("deny"), dict) and POLICY_CATEGORY not in deny and "stamphog_policy" in deny:
             deny[POLICY_CATEGORY] = deny.pop("stamphog_policy")

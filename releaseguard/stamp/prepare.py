@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from agents.evidence import Evidence
+from agents.evidence.history.messages import subject_of
+from agents.evidence.history.mining import load_commit, message_of
 from agents.evidence.secrets import redact
 from agents.ownership.codeowners import find_codeowners
 from agents.ownership.familiarity import familiarity_with
@@ -63,13 +65,7 @@ def _subject(evidence: Evidence) -> str:
     revisions = evidence.revisions
     if not revisions or evidence.repository is None or not revisions.head or revisions.head == revisions.base:
         return ""
-    return (
-        evidence.repository[revisions.head]
-        .read_raw()
-        .partition(b"\n\n")[2]
-        .partition(b"\n")[0]
-        .decode(errors="replace")
-    )
+    return subject_of(message_of(load_commit(evidence.repository, revisions.head)))
 
 
 def _owners(change: Change, evidence: Evidence, forge: str | None) -> dict[str, tuple[str, ...]]:

@@ -132,6 +132,16 @@ def test_deleting_the_future_changes_nothing(repo, past, tmp_path):
     assert last["regression_probability"] == risk["regression"]["probability"]
 
 
+def test_the_stamp_eligible_share_follows_the_policy_of_the_day(repo):
+    repo.commit({"cart.py": "1\n", "login.py": "1\n"})
+    eligible, denied = repo.commit({"cart.py": "2\n"}), repo.commit({"login.py": "2\n"})
+    repo.commit({".stamp/policy.yml": "deny: {carts: {match: {any: [cart]}}}\n"})
+    repo.commit({"cart.py": "3\n"}, f"Fix both\n\nFixes: {eligible}\nFixes: {denied}")
+    result = backtest(repo)
+    assert [change["sha"] for change in result["changes"] if change["stamp_eligible"]] == [eligible]
+    assert result["metrics"]["stamp"] == {"eligible": 1, "share": 0.2, "eligible_and_named": 1}
+
+
 def test_lanes_give_the_same_decisions(repo, past, monkeypatch):
     def decisions():
         found = {}

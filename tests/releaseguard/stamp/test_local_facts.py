@@ -1,8 +1,11 @@
 """What stamp reads from a real repository: manifests, policy files, familiarity and later pushes."""
 
+from pathlib import Path
+
 import pytest
 
 from agents.evidence import Evidence
+from agents.evidence.policy_file import parse_policy
 from agents.ownership.familiarity import familiarity_with
 from arbitration.policy import Policy
 from arbitration.stamp.policy import StampPolicy
@@ -90,6 +93,12 @@ ownership:
   sources: [{format: hogli-resolver, path: .}]
 digest: {channel: reviews}
 """
+
+
+def test_the_manual_gives_the_real_defaults():
+    manual = (Path(__file__).parents[3] / "docs/stamp.md").read_text(encoding="utf-8")
+    example = manual.rpartition("```yaml")[2].partition("```")[0]
+    assert parse_policy(example, ()).stamp.model_dump(exclude={"deny"}) == StampPolicy().model_dump(exclude={"deny"})
 
 
 def grant(files, prose):

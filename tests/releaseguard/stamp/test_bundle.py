@@ -1,0 +1,52 @@
+from dataclasses import replace
+
+import pytest
+
+from arbitration.stamp.case import Analysis, Case, ChangedFile, Familiarity, Grant, Opinion
+from arbitration.stamp.live import Check, CheckState, Emoji, LiveRequest, Person, Reaction, Remark, Review, ReviewState
+from arbitration.stamp.policy import StampPolicy
+from releaseguard.stamp.bundle import differences, read_bundle, render_bundle
+from releaseguard.stamp.outcome import recorded_run
+
+MAINTAINER = Person("maintainer", is_maintainer=True)
+REQUEST = LiveRequest(
+    *("o/r", 1, "", "Add a field", Person("author"), "head", "main", True, False, False, 100.5),
+    reviews=(Review(MAINTAINER, ReviewState.APPROVED, "head", "Good"),),
+    reactions=(Reaction(MAINTAINER, Emoji.THUMBS_UP),),
+    checks=(Check("lint", CheckState.SUCCESS, "ci", "head"),),
+)
+APPROVED = Case(
+    policy=StampPolicy(deny={"ledger": {"match": {"any": [r"ledger\d"]}}}),
+    head="head",
+    files=(ChangedFile("shop/models.py", lines=2),),
+    grants=(Grant("shop", 40),),
+    owners={"shop/models.py": ("@org/shop",)},
+    familiarity=Familiarity(1, 0, 0, None),
+    analysis=Analysis(),
+    request=REQUEST,
+    opinion=Opinion("APPROVE", "Fine.", "low", ("A nit.",)),
+)
+
+
+def test_a_bundle_keeps_every_fact():
+    recorded, case = read_bundle(render_bundle(APPROVED), "bundle")
+    assert (recorded["final_verdict"], case, differences(recorded, case)) == ("APPROVE", APPROVED, [])
+
+
+@pytest.mark.parametrize(
+    "text", ["Do not merge: postgres://app:Zq81kfo3Lw0x@db/app", 'password = "Zq81kfo3Lw0x, do not merge"']
+)
+def test_masking_a_credential_does_not_alter_the_verdict(text):
+    bundle = render_bundle(replace(APPROVED, request=replace(REQUEST, remarks=(Remark(MAINTAINER, text, at=1),))))
+    recorded, case = read_bundle(bundle, "bundle")
+    assert "Zq81kfo3Lw0x" not in bundle
+    assert (recorded["final_verdict"], differences(recorded, case)) == ("REFUSE", [])
+
+
+def test_a_crash_leaves_a_bundle_that_approves_nothing(tmp_path):
+    with pytest.raises(KeyError), recorded_run(tmp_path / "bundle.json") as run:
+        run.case = APPROVED
+        raise KeyError("a secret")
+    recorded, _ = read_bundle((tmp_path / "bundle.json").read_text(), "bundle")
+    assert recorded["final_verdict"] == "ERROR"
+    assert "a secret" not in str(recorded)
