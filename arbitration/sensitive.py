@@ -19,9 +19,7 @@ class _Category(NamedTuple):
 _CATEGORIES = {
     "auth": _Category(
         terms=r"(re|un|de|pre|no|basic|o|x)?auth[nz]?|\w*authenti[ck]\w+|\w*authori[sz]\w+|\w*oauth\w*|webauthn"
-        r"|auth(lib|token|key|guard|service|provider|middleware|handler|client|server|user|util|helper|config)"
-        r"|(re|auto|user|admin|social)?login(form|page|view|handler|service|controller|manager|required|screen)?"
-        r"|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
+        r"|(re|auto)?login|logged in|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
         r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
         r"|jwt|jwk|rbac|csrf|xsrf|scim",
         path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
@@ -29,10 +27,10 @@ _CATEGORIES = {
     ),
     "crypto_secrets": _Category(
         terms=r"\w*crypt(o\w*|ed|er|or|ing|ion)?|cipher\w*|\w*vault|hmac|kms|key (store|chain|ring|pair|gen)",
-        path_terms=r"\w*secret|secret(store|manager)|cert|certificate|certbot|signing|signer|tls|mtls|ssl|x 509|pki"
+        path_terms=r"\w*secret|cert|certificate|certbot|signing|signer|tls|mtls|ssl|x 509|pki"
         r"|gpg|pgp|sops|(api|secret|private|priv|public|pub|signing|access|ssh|master|deploy|license|host) key"
         r"|key (file|manager|management|rotation)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
-        places=r"\.(env(rc|s)?|pem|crt|p12|pfx|jks)(?![a-z])|\.(key|cer|csr|der|p8|ppk|kdbx|keytab|asc)(\.enc|\.bak)?$"
+        places=r"\.(env(rc|s)?|pem|crt|p12|pfx|jks)(?![a-z])|\.(key|pub|cer|csr|der|p8|ppk|kdbx|keytab|asc)(\.enc|\.bak)?$"
         r"|/\.(ssh/|netrc$|pgpass$|pypirc$)|/(api|private|ssh|access)/keys?[./]",
     ),
     "migrations": _Category(
@@ -41,8 +39,8 @@ _CATEGORIES = {
         places=r"/db/(changelog/|schema\.rb$|structure\.sql$)|/v\d[\d._]*__[^/]*\.sql$|\.(up|down)\.sql$",
     ),
     "infra_cicd": _Category(
-        terms=r"terraform\w*|terragrunt|kubernetes|helm|helmfile|kustomiz\w+|pulumi|cloud formation|ansible",
-        path_terms=r"k 8 s|kube|kubeconfig|docker file|containerfile|docker compose|iam|cloudflare|cloudfront|cdn|waf"
+        terms=r"terraform\w*|terragrunt|kubernetes|helm|kustomiz\w+|pulumi|cloud formation|ansible",
+        path_terms=r"k 8 s|kube|docker file|containerfile|docker compose|iam|cloudflare|cloudfront|cdn|waf"
         r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold",
         places=r"/\.(github|gitea|forgejo)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
         r"|/\.(circleci|buildkite|woodpecker|tekton|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
@@ -53,7 +51,7 @@ _CATEGORIES = {
         r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$",
     ),
     "billing": _Category(
-        terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s)|paypal|invoic\w+|pricing|payout|refund",
+        terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s\b)|paypal|invoic\w+|pricing|payout|refund",
     ),
     "public_api": _Category(terms=r"open api|async api|api schema|swagger\w*|public api"),
     "deps_toolchain": _Category(
@@ -71,6 +69,13 @@ _CATEGORIES = {
     ),
 }
 CATEGORIES = tuple(_CATEGORIES)
+# What lower-case names run into a term, as in `stripeclient.go`. Allowing any letters would catch `author`.
+_BEFORE = "user|admin|social|app|web|db|aws|gcp|azure|google|github|http|api"
+_AFTER = (
+    "api|backend|button|callback|chart|check|client|config|context|controller|ctl|file|flow|form|guard|handler|helper"
+    "|hook|key|lib|loader|manager|middleware|model|page|policy|provider|proxy|redirect|required|role|screen|server"
+    "|service|session|setting|store|test|token|user|util|view|webhook"
+)
 _LETTERS_OR_DIGITS = re.compile(r"[a-z]+|[0-9]+")
 _DIGITS = re.compile(r"[0-9]+")
 
@@ -84,7 +89,7 @@ def spaced(text: str) -> str:
 @lru_cache(maxsize=64)
 def _terms(*alternatives: str) -> re.Pattern[str]:
     terms = "|".join(filter(None, alternatives)).replace(" ", " ?") or "(?!)"
-    return re.compile(rf"(?<!\w)(?:{terms})(?:e?s)?(?!\w)")
+    return re.compile(rf"(?<!\w)(?:{_BEFORE})?(?:{terms})(?:e?s)?(?:(?:{_AFTER})s?)?(?!\w)")
 
 
 def _readings(text: str) -> str:

@@ -57,7 +57,21 @@ def test_near_misses_are_not_denied():
 
 @given(
     st.sampled_from(["auth", "login", "secret", "billing", "payment", "migration", "terraform", "invoice"]),
-    st.sampled_from(["{}", "user_{}", "use{T}Form", "{T}s", "{}2", "{U}_V2", "v2{}", "{}s/index", "my-{}.test"]),
+    st.sampled_from(
+        [
+            "{}",
+            "user_{}",
+            "use{T}Form",
+            "{T}s",
+            "{}2",
+            "{}client",
+            "user{}",
+            "{U}_V2",
+            "v2{}",
+            "{}s/index",
+            "my-{}.test",
+        ]
+    ),
     st.sampled_from(["", "docs/", "tests/", "examples/", "vendor/"]),
 )
 def test_no_spelling_or_folder_hides_a_sensitive_word(word, shape, folder):
