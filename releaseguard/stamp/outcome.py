@@ -31,7 +31,8 @@ def recorded_run(bundle: Path | None) -> Iterator[Run]:
             write_text(bundle, render_bundle(case, actions=run.actions, **run.more), "--output-json")
 
     # Written first, so that a bad path stops the run before it acts, and a killed run leaves no earlier verdict.
-    save(Case(failure="The run did not finish."))
+    if bundle and not bundle.is_fifo() and bundle.absolute().parts[1:2] != ("dev",):  # A stream gets one bundle.
+        save(Case(failure="The run did not finish."))
     try:
         yield run
     except BaseException as error:

@@ -70,6 +70,8 @@ def stamp(
 
     if post and os.environ.get("CI", "").lower() not in ("", "false", "0"):
         output_json = output_json or _CI_BUNDLE
+    if output_json and output_json.resolve() in {Path(given).resolve() for given in (diff, config) if given}:
+        raise InputError(f"--output-json would overwrite {output_json}, which is an input. Name another file.")
     with recorded_run(output_json) as run:
         if request is not None and pr is not None:
             raise InputError("The request is named twice. Give it as the argument or with --pr, not both.")

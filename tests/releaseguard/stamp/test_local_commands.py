@@ -123,6 +123,12 @@ def test_a_bad_bundle_is_an_input_error(bundle, text, phrase):
     assert phrase in done.stderr
 
 
+def test_the_bundle_never_overwrites_an_input(bundle):
+    bundle.write_text("[]")
+    assert run("stamp", "--diff", bundle, "--output-json", bundle).exit_code == 2
+    assert bundle.read_text() == "[]"
+
+
 def test_the_roster_is_the_target_branch_s(repo):
     policy = "stamp: {mode: roster, roster: [%s]}\n"
     repo.propose({".releaseguard.yml": policy % "first, '@second', 1234"}, {".releaseguard.yml": policy % "intruder"})
