@@ -19,7 +19,8 @@ class _Category(NamedTuple):
 _CATEGORIES = {
     "auth": _Category(
         terms=r"(re|un|de|pre|no|basic|o|x)?auth[nz]?|\w*authenti[ck]\w+|\w*authori[sz]\w+|\w*oauth\w*|webauthn"
-        r"|(re|auto)?login|logged in|log in|log out|log on|sign in|sign up|sign on|sign out|saml\w*|sso|oidc|open id|ldap|kerberos"
+        r"|(re|auto)?login|logged in|log in|log out|log on|sign in|sign up|sign on|sign out"
+        r"|saml\w*|sso|oidc|open id|ldap|kerberos"
         r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
         r"|jwt|jwk|rbac|csrf|xsrf|scim",
         path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
