@@ -21,6 +21,7 @@
         *) echo "Set RG_SOURCE to git+https://HOST/PATH.git@COMMIT, or to an absolute path." >&2; exit 2 ;;
       esac
       RG_HOME=$(mktemp -d)
+      trap 'rm -rf "$RG_HOME"' EXIT
       (cd "$RG_HOME" && unset PYTHONPATH && python3 -I -m venv . && bin/python -I -m pip install --quiet "$RG_SOURCE")
   after_script: []
   cache:

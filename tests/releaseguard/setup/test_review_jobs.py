@@ -95,3 +95,4 @@ def test_the_gitlab_job_comments_and_keeps_the_report(template, ownership, gitla
     report = read(repo.path / ".gitlab-ci-local/artifacts/releaseguard/releaseguard-report.json")
     assert_held(gitlab, number, report)
     assert {agent["agent"]: agent["status"] for agent in report["agents"]}["ownership"] == ownership
+    assert not list(runner.store.parent.glob("tmp.*/pyvenv.cfg")), "A shell runner's disk would fill."
