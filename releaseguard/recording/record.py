@@ -14,6 +14,7 @@ from agents.evidence import Evidence
 from agents.selective_test.maps.model import TestMap
 from agents.selective_test.maps.store import save
 from agents.selective_test.outline.extract import OUTLINES
+from agents.selective_test.outline.keepers import keepers_by_file
 from agents.selective_test.outline.model import Outline
 from agents.selective_test.static.facts import load_facts
 from arbitration.change import Change
@@ -83,9 +84,7 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
     listed = {
         "root": str(root),
         "modules": list(outlines),
-        "keepers": [
-            dict(pair for unit in outline["units"] for pair in unit["keepers"]) for outline in outlines.values()
-        ],
+        "keepers": keepers_by_file(outlines),
         "openings": list(map(_openings, outlines.values())),
         "ignored": [".git/", ".pytest_cache/", ".hypothesis/"],
     }

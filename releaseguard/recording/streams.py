@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +30,25 @@ class _Sessions:
     collected: Counter[str] = field(default_factory=Counter)
     outcomes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     users: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    timelines: list[list[tuple[float, str]]] = field(default_factory=list)
+    """For each process, when each of its tests began."""
 
     def add(self, summary: dict[str, Any]) -> None:
         if not summary["complete"]:
             raise NotRecorded("The test run stopped early.")
         ignored = sorted({*self.layout.ignored, *summary["ignored"]})
         self.layout = Layout.model_validate(summary | {"ignored": ignored})
+        self.timelines.append(summary["started"])
         self.collected |= Counter(summary["collected"])
         for test, outcomes in summary["outcomes"].items():
             self.outcomes[test] += outcomes
         for test, fixtures in summary["fixtures"].items():
             for fixture in fixtures:
                 self.users[fixture].add(test)
+
+    def begun_after(self, first: str, until: float) -> set[str]:
+        lines = (dropwhile(lambda start: start[1] != first, timeline) for timeline in self.timelines)
+        return {test for line in lines for _, test in takewhile(lambda start: start[0] < until, line)} - {first}
 
     def why_unknown(self, test: str) -> str | None:
         outcomes = self.outcomes.get(test, [])
@@ -60,23 +68,29 @@ class Assembly:
         self._library_reads: set[tuple[str, str, str, int]] = set()
         self._unreported: Counter[Key] = Counter()
         self._lost: set[Key] = set()
+        self._children: list[tuple[str, float, list[int | str]]] = []
+        """Processes that a test started: the test, when the process ended, and what it ran."""
         self._defined = cache(self._names_in)
 
     def read(self, stream: Path) -> None:
         opening: tuple[Any, ...] = ("empty",)
+        owned: list[int | str] = []
         for record in _records(stream):
             match record:
                 case ("pytest",) | ("child" | "fork", _):
                     opening = record
                 case ("seen", key, seen):
                     self._add(key, seen)
+                    owned += seen if key in opening[1:] else ()
                 case ("summary", summary):
                     self._sessions.add(summary)
                 case ("pythons", owners):
                     self._unreported.update(owners)
                 case ("library reads", reads):
                     self._library_reads.update((path, library, *self._place(line)) for path, library, line in reads)
-                case ("done",):
+                case ("done", when):
+                    if owned and opening[1][0] == "test":
+                        self._children.append((opening[1][1], when, owned))
                     self._unreported.subtract(opening[1:] if opening[0] == "child" else ())
                     return
         if len(opening) == 1:
@@ -87,6 +101,9 @@ class Assembly:
         sessions, builder = self._sessions, self._builder
         if not any(sessions.outcomes.values()):
             raise NotRecorded("No test ran under pytest. The command has to pass PYTHONPATH and PYTEST_PLUGINS on.")
+        for owner, ended, seen in self._children:  # A pool or a server also works for the tests that it outlives.
+            for test in sessions.begun_after(owner, ended):
+                self._add(("test", test), seen)
         always = {self._id(test): why for test in sessions.collected if (why := sessions.why_unknown(test))}
         for kind, name in self._lost.union(+self._unreported):
             collected = [test for test in sessions.collected if test.partition("::")[0] == name]
@@ -107,7 +124,7 @@ class Assembly:
                 (path, unit["start"])
                 for path in builder.lines
                 for unit in self._outlines[path]["units"]
-                if unit["writes"]
+                if unit["writes"] or unit["alters"] or unit["acts"]
             ],
             library_reads=sorted(self._library_reads),
             uncommitted=uncommitted,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agents.selective_test.impact.carried import Carried
-from agents.selective_test.impact.data_files import readers_of
+from agents.selective_test.impact.data_files import namers_of, readers_of
 from agents.selective_test.impact.edges import Edges
 from agents.selective_test.impact.search import Node, Search, tests_under
 from agents.selective_test.impact.seeds import ModuleSeeds
@@ -30,7 +30,7 @@ def select_by_names(carried: Carried, changed: set[str]) -> Selection:
         readers = list(readers_of(edges, path))
         if path not in modules and suite.is_test_file(path):
             readers.append(tests_under(path))
-        seeds += readers
+        seeds += [*readers, *(() if path in modules else namers_of(edges, path))]
         if path not in modules and (is_code(path) or not readers):
             selection.foreign.add(path)
 

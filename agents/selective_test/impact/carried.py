@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple
 
 from agents.evidence import Evidence
 from agents.evidence.trees import Tree
-from agents.selective_test.maps.model import TestMap
+from agents.selective_test.maps.model import TestMap, union
 from agents.selective_test.outline.compare import pair_units, same_body
 from agents.selective_test.outline.extract import OUTLINES, extract
-from agents.selective_test.outline.model import Kind, Outline, Step, Unit, qualified, steps_of
+from agents.selective_test.outline.model import Kind, Outline, Step, Unit, qualified, steps_of, tokens_in
 from agents.selective_test.static.facts import load_facts
 from arbitration.paths import folder_of, name_of
 
 Side = Literal["recorded", "base", "head"]
 
-_ABSENT = Outline(parsed=True, doc="", units=[], imports={})
-_UNREAD = Outline(parsed=False, doc="", units=[], imports={})
+_ABSENT = Outline(parsed=True, doc="", units=[], imports={}, wrapped=[])
+_UNREAD = Outline(parsed=False, doc="", units=[], imports={}, wrapped=[])
 
 
 class Site(NamedTuple):
@@ -51,6 +51,8 @@ class Carried:
         self.blobs = {"recorded": recorded, "base": evidence.base.blob_ids, "head": evidence.head.blob_ids}
         self.drifted = {path for path, blob in self.blobs["base"].items() if recorded.get(path) != blob}
         """Files that are not at the base as they were when recorded."""
+        self._pairs = cache(lambda path: pair_units(self.outline("recorded", path), self.outline("base", path)))
+        self._branching: dict[int, bool] = {}
         self.counterparts = cache(self._counterparts)
         self._tokens = cache(self._index)
         self.files_naming = cache(self._search)
@@ -77,6 +79,36 @@ class Carried:
         then = self.recorded(site)
         return then is None or (then is not site.unit and not same_body(then, site.unit))
 
+    def may_branch_anew(self, site: Site) -> bool:
+        """Whether a function was edited since, or reads a variable that was."""
+        if (key := id(site.unit)) not in self._branching:
+            self._branching[key] = self.has_drifted(site) or not self._revalued.isdisjoint(tokens_in([site.unit]))
+        return self._branching[key]
+
+    @cached_property
+    def _since(self) -> list[tuple[str, Unit | None, Unit | None]]:
+        """The units of recorded files that were edited, added or removed since."""
+        paths = sorted(
+            path for path in self.map.paths if self.blobs["base"].get(path) != self.blobs["recorded"].get(path)
+        )
+        paths = [path for path in paths if path.endswith(".py")]
+        self.load("recorded", paths)
+        self.load("base", paths)
+        pairs = ((path, *pair) for path in paths for pair in self._pairs(path))
+        return [
+            (path, then, now) for path, then, now in pairs if not (then and now and then["digest"] == now["digest"])
+        ]
+
+    @cached_property
+    def _revalued(self) -> set[str]:
+        edited = [now for _, then, now in self._since if then and now and now["kind"] == "variable"]
+        return {f"{mark}{unit['name']}" for unit in edited for mark in (".", "@" if unit["owner"] else "")}
+
+    def entered_namesakes(self, unit: Unit) -> int:
+        """The contexts that ran a function of this name which is gone, as after a move or without an override."""
+        gone = ((path, then) for path, then, now in self._since if then and not now and then["name"] == unit["name"])
+        return union(self.map.ran(path, then["body"][0]["start"], then["last"]) for path, then in gone if then["body"])
+
     def ran(self, site: Site, *, with_blocks: bool = False) -> int:
         """In a function that was edited since, any of its tests may now reach any statement."""
         then = self.recorded(site)
@@ -84,7 +116,7 @@ class Carried:
             return 0
         if site.step is None:
             return self.map.ran(site.path, then["start"], then["end"])
-        if self.has_drifted(site):
+        if self.drifted and self.may_branch_anew(site):
             return self.entered(site)
         step = site.step
         if then is not site.unit:
@@ -156,8 +188,7 @@ class Carried:
         return paths
 
     def _counterparts(self, path: str) -> dict[int, Unit]:
-        pairs = pair_units(self.outline("recorded", path), self.outline("base", path))
-        return {id(now): then for then, now in pairs if then and now}
+        return {id(now): then for then, now in self._pairs(path) if then and now}
 
     def _index(self, path: str) -> dict[str, list[Site]]:
         index = defaultdict(list)

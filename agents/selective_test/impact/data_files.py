@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from agents.selective_test.impact.edges import Edges
+from agents.selective_test.impact.newly_called import newly_called
 from agents.selective_test.impact.search import Node, everything
 from agents.selective_test.maps.model import ANY_PROGRAM
-from arbitration.paths import extension_of, folder_of
+from arbitration.paths import extension_of, folder_of, name_of
 from arbitration.text import code
 
 _TEMPLATE_ENGINES = ("jinja2", "django", "mako", "chameleon", "tornado", "babel")
@@ -17,9 +18,7 @@ def readers_of(edges: Edges, path: str) -> Iterator[Node]:
     carried = edges.carried
     reads = carried.map.reads
     if path in reads:
-        yield Node(
-            ("read", path), path, partial(_through_a_library, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0)
-        )
+        yield Node(("read", path), path, partial(_after_reading, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0))
     if (path in carried.blobs["recorded"]) != (path in carried.blobs["head"]) or path not in carried.blobs["base"]:
         folder = folder_of(path)
         while (
@@ -32,10 +31,26 @@ def readers_of(edges: Edges, path: str) -> Iterator[Node]:
             yield Node(("listed", path), path, contexts=reads[listed])
 
 
+def namers_of(edges: Edges, path: str) -> Iterator[Node]:
+    """Code that spells the file's name may check for it, or have it read, without opening it."""
+    stem, *rest = name_of(path).split(".")
+    spelled = {f"'{part}" for part in (stem, *rest)}
+    sites = edges.carried.sites(f".{stem}") if stem and rest else []
+    if found := [site for site in sites if spelled.issubset((site.step or site.unit)["uses"])]:
+        yield Node(("named", path), path, partial(map, edges.use, found))
+
+
+def _after_reading(edges: Edges, path: str) -> Iterator[Node]:
+    yield from _through_a_library(edges, path)
+    for read, _, asker, line in edges.carried.map.header.library_reads if edges.carried.drifted else ():
+        for site in edges.carried.unit_at(asker, line) if read == path else ():
+            yield from newly_called(edges, site, 0)
+
+
 def _through_a_library(edges: Edges, path: str) -> Iterator[Node]:
     """A library may keep what it read, so that only the first test opens it. Its other callers are affected too."""
     test_map = edges.carried.map
-    libraries = {library for read, library, _, _ in test_map.header.library_reads if read == path}
+    libraries = {library for read, library, _, _ in test_map.header.library_reads if read == path and library}
     alike = [
         read
         for read in test_map.header.library_reads

@@ -7,8 +7,9 @@ from agents.selective_test.impact.carried import Carried, Side, Site, label_of, 
 from agents.selective_test.impact.classes import is_open
 from agents.selective_test.impact.frameworks import read_by_a_framework, used_by_pytest
 from agents.selective_test.impact.newly_called import newly_called
-from agents.selective_test.impact.resolve import may_reach, sees_bare_name, uses_of
+from agents.selective_test.impact.resolve import holders_of_module, may_reach, sees_bare_name, uses_of
 from agents.selective_test.impact.search import Node, Search, everything, tests_under
+from agents.selective_test.impact.stores import altered, kept, reaches_outside, stored_beneath
 from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import bits_of, union
 from agents.selective_test.outline.model import Unit, is_dunder
@@ -25,6 +26,7 @@ class Edges:
         self._statements = {(c.name, c.line): n for n, c in enumerate(header.contexts) if c.kind == "statement"}
         self.imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
         self.tests = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "test"])
+        self._module_holders = cache(partial(holders_of_module, carried))
         self._holders = cache(self._contexts_holding)
 
     def from_context(self, number: int) -> Iterator[Node]:
@@ -38,7 +40,7 @@ class Edges:
         elif kind == "statement":
             yield from map(self.unit, self.carried.unit_at(name, line))
         elif kind == "keeper":
-            yield from (self._kept(site, line) for site in self.carried.unit_at(name, line))
+            yield from (kept(self, site, line) for site in self.carried.unit_at(name, line))
 
     def ran(self, site: Site, contexts: int, *, dynamic: bool = False) -> Node:
         """Code in a function, which those contexts were seen to run."""
@@ -65,18 +67,14 @@ class Edges:
             return
         yield from self.bound("base", path, unit)
         yield self.ran(site, self.carried.entered(site))
-        yield from self.stored_beneath(site)
+        yield from stored_beneath(self, site)
         if unit["kind"] == "guard":
             units = self.carried.outline("base", path)["units"]
             for inner in (inner for inner in units if unit["end"] < inner["start"] <= unit["last"]):
                 yield self.unit(Site(path, inner))
                 yield from self.bound("base", path, inner) if inner["kind"] != "effect" else ()
-        elif unit["kind"] == "effect" and self._reaches_outside(site):
+        elif unit["kind"] == "effect" and reaches_outside(self, site):
             yield self.anywhere(path, f"{code(label_of(path, unit))} acts on the whole process when it is imported.")
-
-    def _reaches_outside(self, site: Site) -> bool:
-        targets = site.unit["calls"] or site.unit["mutates"]
-        return not targets or any(self.carried.is_external("base", site.path, dotted) for dotted in targets)
 
     def anywhere(self, path: str, reason: str) -> Node:
         return tests_under(path) if self.suite.is_test_file(path) else everything(reason)
@@ -88,7 +86,7 @@ class Edges:
         if not is_dunder(site.unit["name"]):
             yield from (self.use(use) for use in uses_of(self.carried, site) if use.step)
         for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
-            yield self.ran(reader, self.carried.ran(reader) & (self.tests | self._scopes_of(site)), dynamic=True)
+            yield self.ran(reader, self.carried.ran(reader) & (self.tests | self.scopes_of(site)), dynamic=True)
 
     def bound(self, side: Side, path: str, unit: Unit) -> Iterator[Node]:
         """Whatever can see the names that a unit binds, and the objects that it alters."""
@@ -96,69 +94,21 @@ class Edges:
             yield self._attribute(path, unit["owner"], name) if unit["owner"] else self.name(path, name)
             if any("fixture" in call for call in (*unit["calls"], *unit["called"])):
                 yield from map(self.use, self.carried.sites(f"?{name}") + self.carried.sites(f".{name}"))
-        yield from self.altered(side, path, unit["mutates"])
+        yield from altered(self, side, path, unit["mutates"])
         yield from used_by_pytest(self, path, unit)
         if unit["kind"] == "variable" and not unit["owner"] and not is_dunder(unit["name"]):
             yield from read_by_a_framework(self, path, unit)
 
-    def altered(self, side: Side, path: str, targets: list[str]) -> Iterator[Node]:
-        """Whatever can see the objects behind these dotted names."""
-        carried = self.carried
-        for dotted in targets:
-            root, *attributes = dotted.split(".")
-            if carried.is_external(side, path, root):
-                continue
-            own = [unit for unit in carried.outline(side, path)["units"] if root in unit["binds"] and not unit["owner"]]
-            if own and all(unit["kind"] != "import" for unit in own):
-                yield self.name(path, root)
-                continue
-            # An imported root may be an object, under this name or another, or else a module or class that holds one.
-            names = {root, *(use[1:] for unit in own for use in unit["uses"])} - {"cls", "self"}
-            objects = [self.name(home, name) for name in sorted(names) for home in carried.homes_of(name, "variable")]
-            yield from objects
-            if objects and root not in carried.stems:
-                continue
-            for name in (name for name in attributes[:2] if not is_dunder(name)):
-                yield from (self.name(home, name) for home in carried.homes_of(name, "variable"))
-                yield from map(self.use, carried.sites(f".{name}") + carried.sites(f"@{name}"))
-
-    def stored_beneath(self, site: Site) -> Iterator[Node]:
-        """The registries that a statement filled while it ran."""
-        if own := self._scopes_of(site):
-            for writer, contexts in self._writers:
-                if contexts & own:
-                    yield from self.altered("base", writer.path, writer.unit["writes"])
-
-    def _scopes_of(self, site: Site) -> int:
+    def scopes_of(self, site: Site) -> int:
+        """The contexts that stand for an import-time statement."""
         then = self.carried.recorded(site)
         lines = range(then["start"], then["end"] + 1) if then else ()
         return bits_of([self._statements[key] for line in lines if (key := (site.path, line)) in self._statements])
 
     @cached_property
-    def _writers(self) -> list[tuple[Site, int]]:
+    def writers(self) -> list[tuple[Site, int]]:
         sites = (site for path, line in self._header.writers for site in self.carried.unit_at(path, line))
         return [(site, self.carried.entered(site)) for site in sites]
-
-    def _kept(self, site: Site, line: int) -> Node:
-        def affects() -> Iterator[Node]:
-            carried, then = self.carried, self.carried.recorded(site)
-            contexts = carried.entered(site)
-            if then and line > then["start"]:  # A closure's state is new to each context that creates the closure.
-                contexts &= ~carried.map.ran(site.path, line, line)
-            yield self.ran(site, contexts)
-            for dotted in site.unit["fills"]:
-                if "." not in dotted:
-                    yield from self.altered("base", site.path, [dotted])
-                elif not carried.is_external("base", site.path, dotted):
-                    field = next((name for name in dotted.split(".")[1:] if not is_dunder(name)), "")
-                    uses = carried.sites(f".{field}") + carried.sites(f"@{field}") if field else []
-                    yield from (self.use(use) for use in uses if use.unit["name"] != "__init__")
-            if site.unit["cached"]:
-                yield from map(self.use, uses_of(self.carried, site))
-            if site.unit["cached"] and is_dunder(site.unit["name"]):
-                yield from self.bound("base", site.path, site.unit)
-
-        return Node(("kept", site.path, line), f"what {label_of(*site[:2])} keeps", affects)
 
     def name(self, path: str, name: str) -> Node:
         """A module's global."""
@@ -174,7 +124,7 @@ class Edges:
             elif name == "*":
                 yield everything(f"A star import in {code(path)} may now bind other names.")
             if self._guess:
-                for use in sites("*globals", path) + sites(f"*{module_name(path)}"):
+                for use in sites("*globals", path) + sites(f"*{module_name(path)}") + self._module_holders(path):
                     yield Node(
                         ("computed", id(use.step or use.unit)), affects=partial(list, [self.use(use)]), dynamic=True
                     )
@@ -192,14 +142,21 @@ class Edges:
                 yield from map(self.use, uses)
             if is_dunder(name) or not uses or "." in owner or is_open(self.carried, path, outer):
                 yield self.name(path, outer)
-            elif self._guess:
-                computed = union(self.carried.ran(use) for use in self.carried.sites("*") + found)
-                contexts = computed & self._holders(path, outer) & ~self.imported
-                yield Node(
-                    ("computed", path, owner, name), "a computed attribute name", contexts=contexts, dynamic=True
-                )
+            else:
+                # Where the class itself is named, it may be handed to a library that reads the attribute.
+                named = self.carried.sites(outer) + self.carried.sites(f".{outer}")
+                yield from (self.use(use) for use in named if use.step and f"&{outer}" in use.step["uses"])
+                yield from self.computed(path, owner, name)
 
         return Node(("attribute", path, owner, name), f"{path}::{owner}.{name}", affects)
+
+    def computed(self, path: str, owner: str, name: str) -> Iterator[Node]:
+        """Look-ups by a computed name, where the class is at hand."""
+        if self._guess:
+            lookups = self.carried.sites("*") + self.carried.sites(f".{name}")
+            contexts = union(map(self.carried.ran, lookups)) & self._holders(path, owner.partition(".")[0])
+            key = "computed", path, owner, name
+            yield Node(key, "a computed attribute name", contexts=contexts & ~self.imported, dynamic=True)
 
     def _contexts_holding(self, path: str, name: str) -> int:
         plain = Edges(self.carried, self.suite, guess=False)

@@ -28,3 +28,39 @@ def may_reach(carried: Carried, use: Site, path: str) -> bool:
         return True
     inside = name_of(path) == "__init__.py" and use.path.startswith(f"{folder_of(path)}/")
     return inside or use.path == path or bool(carried.sites(f".{module_name(path)}", use.path))
+
+
+def importers_of(carried: Carried, path: str) -> list[Site]:
+    """The import statements that may mean a module."""
+    found = carried.sites(f".{module_name(path)}")
+    inner = [use for use in found if use.step and use.step["imports"]]
+    outer = [use for use in found if use.unit["kind"] == "import" and _asks_for(use, path)]
+    return inner + outer
+
+
+def _asks_for(use: Site, path: str) -> bool:
+    source, module = use.unit["source"], path.removesuffix(".py").removesuffix("/__init__").split("/")
+    wanted = source.lstrip(".").split(".")
+    if level := len(source) - len(source.lstrip(".")):
+        return module in (whole := use.path.split("/")[:-level] + wanted, whole[:-1])
+    return any(module[-length:] == wanted[:length] for length in range(1, len(wanted) + 1))
+
+
+def holders_of_module(carried: Carried, path: str) -> list[Site]:
+    """Where a module is passed around or loaded by name, so that any of its globals may be read."""
+    name, package = module_name(path), name_of(folder_of(path.removesuffix("/__init__.py")))
+    found = [use for use in carried.sites(f".{name}") if {f"'{name}", f"'{package}"} <= set(_uses(use))]
+    for importer in importers_of(carried, path):
+        bound = name if importer.step else importer.unit["name"]
+        if bound == name or f".{bound}" not in importer.unit["uses"]:
+            found += carried.sites(bound, importer.path)
+    units = [unit for unit in carried.outline("base", path)["units"] if not unit["owner"]]
+    members = {f"{mark}{member}" for unit in units for member in unit["binds"] if member != name for mark in ".'"}
+    if name_of(path) == "__init__.py":
+        members.update(f".{stem}" for stem in carried.stems)
+    # A module that is named after its main class or function cannot be told from it.
+    return [] if any(name in unit["binds"] for unit in units) else [u for u in found if members.isdisjoint(_uses(u))]
+
+
+def _uses(site: Site) -> list[str]:
+    return (site.step or site.unit)["uses"]

@@ -5,8 +5,9 @@ from functools import cached_property, partial
 
 from agents.selective_test.impact.carried import Site, label_of, module_name
 from agents.selective_test.impact.edges import Edges
-from agents.selective_test.impact.resolve import uses_of
+from agents.selective_test.impact.resolve import importers_of, uses_of
 from agents.selective_test.impact.search import Node, everything
+from agents.selective_test.impact.stores import altered, stored_beneath
 from agents.selective_test.impact.suite import Suite
 from agents.selective_test.maps.model import IMPORTED, union
 from agents.selective_test.outline.compare import edited_steps, pair_units
@@ -42,6 +43,8 @@ class ModuleSeeds:
             yield everything(f"Adding or removing {code(path)} changes how its folder is imported.")
         if path not in blobs["head"]:
             yield self._edges.name(path, module_name(path))
+        elif path not in blobs["base"]:  # An optional import of it used to fail.
+            yield from map(self._edges.use, importers_of(self._carried, path))
         if self._old["doc"] != self._new["doc"]:
             yield from self._doc_readers(path)
         for old, new in pair_units(self._old, self._new):
@@ -91,7 +94,7 @@ class ModuleSeeds:
             if not contexts and self._carried.recorded(site):
                 self.uncovered += [(step["start"], step["last"]) for step in written]
         if added := sorted(set(new["writes"]) - set(old["writes"])):
-            yield from self._edges.altered("head", self._path, added)
+            yield from altered(self._edges, "head", self._path, added)
 
     def _doc_readers(self, label: str) -> Iterator[Node]:
         if readers := [site for token in _DOC_READERS for site in self._carried.sites(token)]:
@@ -103,14 +106,14 @@ class ModuleSeeds:
         if old:
             yield edges.ran(Site(path, old), self._carried.entered(Site(path, old)))
             yield from edges.bound("base", path, old)
-            yield from edges.stored_beneath(Site(path, old))
+            yield from stored_beneath(edges, Site(path, old))
         if old and not new and not old["owner"]:
             yield from self._broken_imports(old["name"])
         if new and (old or path in self._carried.blobs["base"]):
             yield from edges.bound("head", path, new)
         elif new:  # Only changed code can name what a new file defines, but a fixture is found by its name alone.
             yield from edges.bound("head", path, new) if new["calls"] or name_of(path) == "conftest.py" else ()
-            yield from edges.altered("head", path, new["mutates"])
+            yield from altered(edges, "head", path, new["mutates"])
         if new:
             yield from self._registered(new)
         if new and not old and new["kind"] == "function" and not self._is_named(new):
@@ -140,11 +143,11 @@ class ModuleSeeds:
             names = {token.lstrip(".") for token in unit["called"]}
         for name in sorted(names - {"?"}):
             for site in carried.sites(name) + carried.sites(f".{name}"):
-                yield from edges.stored_beneath(site) if site.step is None else ()
+                yield from stored_beneath(edges, site) if site.step is None else ()
             for path in sorted({*carried.files_naming(name), *self._changed}):
                 for other in carried.outline("head", path)["units"]:
                     if other["name"] == name or (other["owner"] == name and is_dunder(other["name"])):
-                        yield from edges.altered("head", path, other["writes"])
+                        yield from altered(edges, "head", path, other["writes"])
         if unit["bases"]:
             yield from map(edges.use, carried.sites(".__subclasses__") + carried.sites("@__subclasses__"))
 

@@ -47,9 +47,9 @@ class Header(BaseModel, defer_build=True):
     """Tests whose lines are not all known, and why."""
     fixture_users: dict[str, list[int]] = {}
     writers: list[tuple[str, int]] = []
-    """The file and line of each function that stores into something shared."""
+    """The file and line of each function that may leave something behind."""
     library_reads: list[tuple[str, str, str, int]] = []
-    """A file, the library that read it, and the file and line that asked."""
+    """A file, the library that read it, if any, and the file and line that asked."""
     uncommitted: dict[str, str | None] = {}
     """Where the working tree differed from the commit: a Python file's bytes as Latin-1, or None if deleted."""
     functions: dict[str, list[tuple[int, int]]] = {}

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from agents.selective_test.outline.model import Kind, Outline, Step, Unit
-from agents.selective_test.outline.state import CACHING, keeping, stores_in
+from agents.selective_test.outline.state import CACHING, keeping, runs_once, stores_in, wrapped_in
 from agents.selective_test.outline.uses import (
     BLOCKS,
     DECLARATIONS,
@@ -37,16 +37,12 @@ def extract(source: bytes) -> Outline:
         units = list(_units(tree.body, _Place(methods=_functions_in(tree))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return _unparsed(source)
-    wrapped = {use for unit in units if unit["kind"] == "variable" and unit["cached"] for use in unit["uses"]}
-    for unit in units:
-        if unit["kind"] == "function" and unit["name"] in wrapped:  # As in `fast = lru_cache(slow)`.
-            unit["cached"] = True
-            unit["keepers"].append((unit["start"], ""))
-    return Outline(parsed=True, doc=digest(ast.get_docstring(tree)), units=units, imports=dict(_imports(tree)))
+    doc, wrapped = digest(ast.get_docstring(tree)), sorted(wrapped_in(tree))
+    return Outline(parsed=True, doc=doc, units=units, imports=dict(_imports(tree)), wrapped=wrapped)
 
 
 # Digests follow the syntax tree, which differs between versions of Python.
-OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 1, extract)
+OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 2, extract)
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def _unparsed(source: bytes) -> Outline:
     words = set(re.findall(r"[A-Za-z_]\w*", source.decode(errors="replace")))
     unit = _unit("effect", "", ast.Pass(lineno=1, end_lineno=source.count(b"\n") + 1), [], _Place())
     unit.update({"digest": digest(source), "uses": sorted(words | {f".{word}" for word in words})})
-    return Outline(parsed=False, doc="", units=[unit], imports={})
+    return Outline(parsed=False, doc="", units=[unit], imports={}, wrapped=[])
 
 
 def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
@@ -103,7 +99,7 @@ def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None],
         kind=kind, name=name, owner=place.owner, digest=digest(type(node).__name__, shape, place.guard),
         start=start, end=end, last=last, guarded=bool(place.guard), uses=uses, binds=[name] if name else [],
         mutates=[], calls=[], called=[], autouse=False, wide=False, bases=[], signature="", doc="", body=[], keepers=[],
-        cached=False, writes=[], fills=[],
+        cached=False, writes=[], fills=[], alters=False, acts=[], source="",
     )  # fmt: skip
 
 
@@ -117,9 +113,7 @@ def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
             case ast.ClassDef():
                 yield from _class(node, place)
             case ast.Import() | ast.ImportFrom():
-                for alias in node.names:
-                    source = [ast.ImportFrom(node.module, [], node.level)] if isinstance(node, ast.ImportFrom) else []
-                    yield _unit("import", alias.asname or alias.name.partition(".")[0], node, [*source, alias], place)
+                yield from (_import(node, alias, place) for alias in node.names)
             case ast.If(ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
                 yield from _units(node.orelse, place)
             case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), orelse=[]):
@@ -130,6 +124,13 @@ def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
                 yield from _guarded(node, place)
             case _:
                 yield _simple(node, [node], place)
+
+
+def _import(node: ast.Import | ast.ImportFrom, alias: ast.alias, place: _Place) -> Unit:
+    origin = [ast.ImportFrom(node.module, [], node.level)] if isinstance(node, ast.ImportFrom) else []
+    unit = _unit("import", alias.asname or alias.name.partition(".")[0], node, [*origin, alias], place)
+    unit["source"] = "".join("." * part.level + f"{part.module or ''}.".lstrip(".") for part in origin) + alias.name
+    return unit
 
 
 def _simple(node: ast.AST, parts: list[ast.AST], place: _Place) -> Unit:
@@ -163,7 +164,6 @@ def _decorate(unit: Unit, node: Function | ast.ClassDef) -> None:
     chains = [chain_of(decorator) or ["?"] for decorator in node.decorator_list]
     unit["calls"] = [".".join(chain) for chain in chains if not _PLAIN.fullmatch(chain[-1])]
     unit["mutates"] = [dotted.rpartition(".")[0] for dotted in unit["calls"] if "." in dotted]
-    unit["cached"] = any(CACHING.search(".".join(chain)) for chain in chains)
     keywords = [word for call in node.decorator_list if isinstance(call, ast.Call) for word in call.keywords]
     unit["autouse"] = any(word.arg == "autouse" for word in keywords)
     unit["wide"] = any(word.arg == "scope" for word in keywords)
@@ -197,16 +197,21 @@ def _function(node: Function, place: _Place) -> Unit:
 
 
 def _function_body(node: Function, outer: set[str], unit: Unit, place: _Place) -> tuple[list[Step], list[str]]:
-    """Its steps, and what changes how all of them run: being a generator, and which names are global."""
+    """Its steps, and what changes how all of them run: being a generator, and which names are global or imported."""
     nodes = own_nodes(node)
     local = locals_of(node, nodes)
     kept = keeping(node, nodes, local, place.methods)
-    cached = any(CACHING.search(".".join(chain_of(decorator))) for decorator in node.decorator_list)
+    # A descriptor with a telling name needs no mark, since the functions that it decorates have one.
+    cached = runs_once(node, kept) and not (node.name == "__get__" and CACHING.search(place.owner))
+    unit["cached"] |= cached and node.name == unit["name"]
     if cached or (kept.holder is not None and not unit["name"].startswith("test_")):
         unit["keepers"].append((_span(node)[0], "" if cached else kept.holder or ""))
     unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
     unit["fills"] += [dotted for dotted in kept.fills if dotted.partition(".")[0] not in outer]
+    unit["alters"] |= kept.alters or any(dotted.partition(".")[0] in outer for dotted in kept.writes)
+    unit["acts"] += [dotted for dotted in kept.acts if dotted.partition(".")[0] not in outer]
     traits = {name for inner in nodes if isinstance(inner, DECLARATIONS) for name in inner.names}
+    traits.update(f"import {inner.asname or inner.name}" for inner in nodes if isinstance(inner, ast.alias))
     traits.update("yield" for inner in nodes if type(inner) in (ast.Yield, ast.YieldFrom))
     steps = _steps(node.body, (local | outer) - traits, unit, place)
     start, _, last = _span(node)

@@ -2,7 +2,7 @@
 
 A use is a token: `name` is a global, `.name` an attribute or import, `@name` an attribute of `self` or `cls`,
 `'name` a string, `?name` a fixture that is asked for, `*name` a look-up by a computed name on `name`,
-and `*` any such look-up.
+`*` any such look-up, and `&Name` a class, or a new instance of it, that is passed to a call.
 """
 
 from collections.abc import Iterator
@@ -48,6 +48,8 @@ class Unit(TypedDict):
     autouse: bool
     wide: bool
     """Whether it is a fixture with a stated scope."""
+    source: str
+    """For an import, the dotted name that it asks for, after the dots of a relative import."""
     bases: list[str]
     signature: str
     doc: str
@@ -59,6 +61,10 @@ class Unit(TypedDict):
     """Shared names that the function stores into."""
     fills: list[str]
     """Those of them that it checks first, as a cache does."""
+    alters: bool
+    """Whether the function stores into an object that it was given, or that it closes over."""
+    acts: list[str]
+    """Dotted names of what the function calls for the effect alone."""
 
 
 class Outline(TypedDict):
@@ -67,6 +73,8 @@ class Outline(TypedDict):
     units: list[Unit]
     imports: dict[str, str]
     """The top-level package behind each imported name; empty for a relative import."""
+    wrapped: list[str]
+    """The names of functions, here or elsewhere, that this file hands to a cache."""
 
 
 def steps_of(block: list[Step]) -> Iterator[Step]:

@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from agents.selective_test.outline.uses import DECLARATIONS, Function, chain_of, own_nodes
+from agents.selective_test.outline.uses import DECLARATIONS, Function, chain_of, locals_of, own_nodes, parameters_of
 
 CACHING = re.compile(r"cache|memo|lazy|reify|once|singleton", re.IGNORECASE)
 
 _MUTATOR = re.compile(r"(append|add|extend|insert|update|setdefault|set|put|push|register)(left|_\w+)?")
+_BUILDERS = ("__init__", "__post_init__", "__setstate__", "__set_name__")
+_FALLBACKS = ("__missing__", "__getattr__", "__get__")
 _STORING = (ast.Attribute, ast.Subscript, ast.Call)
 _Chain = list[str]
 
@@ -20,6 +22,10 @@ class Keeping(NamedTuple):
     writes: list[str]
     """Dotted names of the shared things that it stores into."""
     fills: list[str]
+    alters: bool
+    """Whether it stores into an object that it was given."""
+    acts: list[str]
+    """Dotted names of the shared functions that it calls for their effect alone."""
 
 
 def stores_in(node: ast.AST) -> Iterator[_Chain]:
@@ -57,18 +63,41 @@ def keeping(
 
     if function.name == "__init_subclass__":  # It sets attributes of the new class, which nothing shares yet.
         nodes = [node for node in nodes if not (isinstance(node, ast.Attribute) and chain_of(node)[:-1] == ["cls"])]
-    writes = sorted({".".join(chain) for chain in map(resolved, _stores(nodes)) if is_shared(chain)})
-    resets = {id(target) for node in nodes for target in _resets(node)}
-    stores = [resolved(chain) for chain in _stores([node for node in nodes if id(node) not in resets])]
-    stores += [resolved(chain) for node in nodes if isinstance(node, ast.If) for chain in _delegated(node, siblings)]
+    own = list(map(resolved, _stores(nodes)))
+    writes = sorted({".".join(chain) for chain in own if is_shared(chain)})
+    given = parameters_of(function)
+    builds = function.name in _BUILDERS
+    alters = any(chain[0] in given[builds:] for chain in own)
+    calls = [
+        chain_of(node) for node in (n.value for n in nodes if isinstance(n, ast.Expr)) if isinstance(node, ast.Call)
+    ]
+    acts = sorted({".".join(chain) for chain in calls if chain and chain[0] not in local})
+
+    helpers = list(_helpers(nodes, siblings))
+    stores = [resolved(chain) for chain in (*_results(nodes), *_prepared(nodes))]
+    stores += [chain for helper in helpers for chain in _outliving(helper, _results(own_nodes(helper)))]
     checks = [resolved(chain) for chain in _checks(nodes) if chain] if stores else []
+    checks += [chain for helper in helpers if stores for chain in _outliving(helper, _returned(helper))]
     filled = [store for store in stores if any(_same_place(store, check, local) for check in checks)]
     if fills := sorted({".".join(chain) for chain in filled if is_shared(chain)}):
-        return Keeping("", writes, fills)
-    named = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
-    holders = {chain[0] for chain in filled}.intersection(name.arg for name in named)
-    builds = function.name in ("__init__", "__post_init__", "__setstate__")
-    return Keeping(None if builds else min(holders, default=None), writes, [])
+        return Keeping("", writes, fills, alters, acts)
+    holders = {chain[0] for chain in filled}.intersection(given)
+    return Keeping(None if builds else min(holders, default=None), writes, [], alters, acts)
+
+
+def runs_once(function: Function, kept: Keeping) -> bool:
+    """Whether what it stores spares later users the call itself, as `functools.cache` does."""
+    if any(CACHING.search(".".join(chain_of(decorator))) for decorator in function.decorator_list):
+        return True
+    stores = kept.alters or "globals" in kept.writes
+    return function.name in kept.writes or (function.name in _FALLBACKS and stores and kept.holder is None)
+
+
+def wrapped_in(tree: ast.Module) -> set[str]:
+    """The functions that are handed to a cache, as in `fast = lru_cache(slow)`."""
+    calls = ((node, "".join(chain_of(node)[-1:])) for node in ast.walk(tree) if isinstance(node, ast.Call))
+    given = (call.args[0] for call, name in calls if call.args and (CACHING.search(name) or name == "defaultdict"))
+    return {chain[-1] for node in given if not isinstance(node, ast.Call) and (chain := chain_of(node))}
 
 
 def _same_place(store: _Chain, check: _Chain, local: Collection[str]) -> bool:
@@ -93,14 +122,40 @@ def _resets(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _delegated(branch: ast.If, siblings: Mapping[str, Function]) -> Iterator[_Chain]:
-    """As in `if not self._loaded: self._load()`, or `if not registry.ready: registry.fill()`."""
-    for statement in branch.body:
-        match statement:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name("self" | "cls"), name) | ast.Name(name))) if name in siblings:
-                yield from _stores(own_nodes(siblings[name]))
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(root)))) if isinstance(branch.test, ast.UnaryOp):
-                yield [root]
+def _results(nodes: list[ast.AST]) -> list[_Chain]:
+    resets = {id(target) for node in nodes for target in _resets(node)}
+    return _stores([node for node in nodes if id(node) not in resets])
+
+
+def _helpers(nodes: list[ast.AST], siblings: Mapping[str, Function]) -> Iterator[Function]:
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("self" | "cls"), name) | ast.Name(name)) if name in siblings:
+                yield siblings[name]
+
+
+def _outliving(helper: Function, chains: Iterable[_Chain]) -> list[_Chain]:
+    found = list(chains)
+    local = locals_of(helper, own_nodes(helper)) - {"self", "cls"} if found else set()
+    return [chain for chain in found if chain and chain[0] not in local]
+
+
+def _returned(helper: Function) -> Iterator[_Chain]:
+    """What a one-line accessor looks at."""
+    match helper.body:
+        case [ast.Return(ast.expr() as value)] | [ast.Expr(ast.Constant()), ast.Return(ast.expr() as value)]:
+            yield from _read_by(value)
+
+
+def _prepared(nodes: list[ast.AST]) -> Iterator[_Chain]:
+    """As in `if not registry.ready: registry.fill()`, where the method is not at hand."""
+    for node in nodes:
+        match node:
+            case ast.If(ast.UnaryOp(ast.Not(), state) | ast.Compare(state, [ast.Is()], [ast.Constant(None)]), body):
+                looked = chain_of(state)
+                calls = (chain_of(inner.value) for inner in body if isinstance(inner, ast.Expr))
+                if looked and any(call[:-1] and call[:-1] == looked[: len(call) - 1] for call in calls):
+                    yield looked[:2] if looked[0] in ("self", "cls") or not isinstance(state, ast.Call) else looked[:1]
 
 
 def _checks(nodes: list[ast.AST]) -> Iterator[_Chain]:

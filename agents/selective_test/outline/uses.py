@@ -12,6 +12,7 @@ DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DOTTED = re.compile(r"[\w.:]{1,120}")
+_TYPE_CHECKS = (["isinstance"], ["issubclass"], ["cast"], ["super"], ["raises"])
 _REFLECTION = ("getattr", "hasattr", "vars", "dir", "getmembers", "attrgetter", "methodcaller")
 
 
@@ -67,6 +68,9 @@ def tokens_of(nodes: list[ast.AST], local: Collection[str] = ()) -> list[str]:
 
 
 def _tokens(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Call) and chain_of(node)[-1:] not in _TYPE_CHECKS:
+        given = (chain_of(value)[-1:] for value in (*node.args, *(word.value for word in node.keywords)))
+        yield from (f"&{name}" for names in given for name in names if name.lstrip("_")[:1].isupper())
     match node:
         case ast.Name(name, ast.Load() | ast.Del()) | ast.AugAssign(ast.Name(name)):
             yield name

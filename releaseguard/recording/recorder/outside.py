@@ -32,7 +32,7 @@ class Outside:
         self.pythons: list[Key] = []
         """The owner of each Python process started. One that never reports makes its owner always run."""
         self.library_reads: set[tuple[str, str, int]] = set()
-        """The file, the library that read it and may have kept it, and the project's line that asked."""
+        """The file, any library that read it and may have kept it, and the project's line that asked."""
 
     def listen(self) -> None:
         handlers: dict[str, Callable[..., None]] = {
@@ -76,7 +76,7 @@ class Outside:
         if line is None and (library in ("_pytest", "xdist", "pytest_cov") and (suffix or path.endswith(".py"))):
             return  # Collection, or the source lines of a report.
         self._scopes.add(path + suffix)
-        if line is not None and library and not suffix:
+        if line is not None and not suffix:
             self.library_reads.add((path, library, line))
 
     def _asker(self, frame: FrameType | None) -> tuple[int | None, str]:

@@ -29,6 +29,9 @@ class Recorder:
         self._collected: Counter[str] = Counter()
         self._outcomes: dict[str, list[str]] = {}
         self._fixtures: dict[str, set[str]] = {}
+        self._asked_for: dict[str, set[str]] = {}
+        """What a wide fixture may have requested by name. Only its first user sees that happen."""
+        self._started: list[tuple[float, str]] = []
         self._ignored: list[str] = []
         self._paths: dict[object, str | None] = {}
         self._last: Key | None = None
@@ -104,12 +107,14 @@ class Recorder:
         self._collected[self._name(item)] += 1
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Iterator[None]:
         if fixturedef.scope == "function":
             yield
         else:
             with self._owned_by(("fixture", fixturedef.argname)):
                 yield
+            if "getfixturevalue" in getattr(getattr(fixturedef.func, "__code__", None), "co_names", ()):
+                self._asked_for.setdefault(fixturedef.argname, set()).update(getattr(request, "_fixture_defs", ()))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -117,6 +122,7 @@ class Recorder:
         if self._last and self._last != key:
             _process.flush(self._last)
         self._last = key
+        self._started.append((_process.clock(), key[1]))
         # Doctests and the like use names in code that is not traced.
         self._outcome = "ran" if isinstance(item, pytest.Function) else "untraced"
         with self._owned_by(key):
@@ -150,6 +156,9 @@ class Recorder:
         elif report.skipped and self._outcome == "ran" and not hasattr(report, "wasxfail"):
             self._outcome = "skipped"
 
+    def _with_those_asked_for(self, used: set[str]) -> list[str]:
+        return sorted(used.union(*(asked for name, asked in self._asked_for.items() if name in used)))
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         config = self._config
@@ -158,7 +167,8 @@ class Recorder:
             "complete": exitstatus in (0, 1, 5) and not session.shouldfail and not session.shouldstop,
             "collected": dict(self._collected),
             "outcomes": self._outcomes,
-            "fixtures": {name: sorted(used) for name, used in self._fixtures.items()},
+            "fixtures": {name: self._with_those_asked_for(used) for name, used in self._fixtures.items()},
+            "started": self._started,
             "roots": [_process.project.path_of(path) or "" for path in roots],
             "ignored": self._ignored,
             **{kind: list(config.getini(f"python_{kind}")) for kind in ("files", "classes", "functions")},

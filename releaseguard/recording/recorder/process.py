@@ -6,6 +6,7 @@ from __future__ import annotations
 import atexit
 import marshal
 import os
+import time
 from functools import cache
 from threading import RLock
 from typing import Any, NoReturn
@@ -32,6 +33,7 @@ class Process:
         self.tracer = Tracer(self.project, self.scopes, nested=not self.is_child)
         self.outside = Outside(self.project, self.scopes, self.tracer.resume)
         self._output: str | None = None
+        self.clock = time.monotonic  # Held here, where a library that freezes time does not look.
         if self.is_child:
             self.begin("child", self.scopes.owner().key)
             self.tracer.resume()
@@ -66,7 +68,7 @@ class Process:
             ("seen", ("import", ""), list(self.tracer.loaded)),
             ("pythons", self.outside.pythons),
             ("library reads", list(self.outside.library_reads)),
-            ("done",),
+            ("done", self.clock()),
         )
         self._output = None
 

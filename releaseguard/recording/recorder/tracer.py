@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
+from dis import findlinestarts
 from types import FrameType
 from typing import Any
 
@@ -16,8 +18,9 @@ _File = tuple[set[int], Trace, int, dict[int, str]]
 """The lines where a frame needs a closer look, the plain line tracer, the file's line 0, and its keepers."""
 
 _BUSY = 12
-"""Calls in one test after which a method that keeps results on its object is traced like any other."""
+"""Calls on one object, in one test, after which a method that keeps results there is traced like any other."""
 _FUNCTION = 0x1  # CO_OPTIMIZED: module and class bodies lack it.
+_RESUMABLE = 0x20 | 0x80 | 0x200  # A generator, a coroutine, or both.
 
 
 class Tracer:
@@ -26,7 +29,7 @@ class Tracer:
         self._project, self._scopes, self._nested = project, scopes, nested
         self.imports_only = False
         """Whether to stop when the import of a test file ends."""
-        self._calls: dict[tuple[Key, int], tuple[set[int], list[int]]] = {}
+        self._calls: dict[Key, Counter[int]] = {}
         self.loaded: set[int] = set()
         self._on_call = self._dispatcher()
 
@@ -95,24 +98,24 @@ class Tracer:
 
     def end_test(self, seen: Seen) -> None:
         """Objects that a busy method was no longer followed on may keep anything that the test ran."""
-        for (key, line), (special, holders) in list(self._calls.items()):
-            if len(holders) >= _BUSY:
-                special.add(line)
-                for holder in set(holders):
-                    self._scopes.leave_on(key, holder, seen)
+        for key, calls in list(self._calls.items()):
+            for holder in [holder for holder, count in calls.items() if count > _BUSY]:
+                self._scopes.leave_on(key, holder, seen)
         self._calls.clear()
 
     def _keeper_tracer(self, frame: FrameType, file: _File, line: int) -> Trace:
-        scopes, (special, _, base, keepers) = self._scopes, file
+        scopes, (special, on_line, base, keepers) = self._scopes, file
         key, total = ("object" if keepers[line] else "keeper", base + line), None
+        if (code := frame.f_code).co_flags & _RESUMABLE:  # Its frame is entered again after each `await`.
+            special.update(number for _, number in findlinestarts(code) if number)
         if keepers[line]:
             holder = frame.f_locals.get(keepers[line])
             total = scopes.kept_on(key, holder)
             if scopes.owner().key[0] == "test":
-                holders = self._calls.setdefault((key, line), (special, []))[1]
-                holders.append(id(holder))
-                if len(holders) >= _BUSY:
-                    special.discard(line)
+                calls = self._calls.setdefault(key, Counter())
+                calls[id(holder)] += 1
+                if calls[id(holder)] > _BUSY:
+                    return on_line
         scope = scopes.open(key)
 
         def on_event(frame: FrameType, event: str, _: Any) -> Any:
