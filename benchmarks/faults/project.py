@@ -39,7 +39,7 @@ class Project:
         return Run(done.returncode, done.stdout.decode(), _children_cpu() - before, time.monotonic() - started)
 
     def pytest(self, *options: str) -> list[object]:
-        return [self.python, "-m", "pytest", "-q", "--tb=no", *options, *self.pytest_args]
+        return [self.python, "-m", "pytest", "--verbosity=-1", "--tb=no", *options, *self.pytest_args]
 
     def collect(self, *options: str, env: Mapping[str, str] | None = None) -> tuple[set[str], Run]:
         run = self.run(*self.pytest("--collect-only", *options), env=env)

@@ -44,7 +44,7 @@ def _after_reading(edges: Edges, path: str) -> Iterator[Node]:
     yield from _through_a_library(edges, path)
     for read, _, asker, line in edges.carried.map.header.library_reads if edges.carried.drifted else ():
         for site in edges.carried.unit_at(asker, line) if read == path else ():
-            yield from newly_called(edges, site, 0)
+            yield from newly_called(edges, site, 2)
 
 
 def _through_a_library(edges: Edges, path: str) -> Iterator[Node]:

@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 from agents.selective_test.impact.carried import Carried, Side, Site, label_of, module_name
 from agents.selective_test.impact.classes import is_open
 from agents.selective_test.impact.frameworks import read_by_a_framework, used_by_pytest
-from agents.selective_test.impact.newly_called import newly_called
+from agents.selective_test.impact.newly_called import MAX_DEPTH, newly_called
 from agents.selective_test.impact.resolve import holders_of_module, may_reach, sees_bare_name, uses_of
 from agents.selective_test.impact.search import Node, Search, everything, tests_under
 from agents.selective_test.impact.stores import altered, kept, reaches_outside, stored_beneath
@@ -42,9 +42,9 @@ class Edges:
         elif kind == "keeper":
             yield from (kept(self, site, line) for site in self.carried.unit_at(name, line))
 
-    def ran(self, site: Site, contexts: int, *, dynamic: bool = False) -> Node:
-        """Code in a function, which those contexts were seen to run."""
-        more = partial(newly_called, self, site, 0) if self.carried.drifted else tuple
+    def ran(self, site: Site, contexts: int, *, dynamic: bool = False, depth: int = 0) -> Node:
+        """Code in a function, which those contexts were seen to run. `depth` counts the guessed calls that led here."""
+        more = partial(newly_called, self, site, depth) if self.carried.drifted else tuple
         label = label_of(site.path, site.unit)
         return Node(("ran", label, contexts), label, more, contexts & ~self.imported, dynamic=dynamic)
 
@@ -86,7 +86,8 @@ class Edges:
         if not is_dunder(site.unit["name"]):
             yield from (self.use(use) for use in uses_of(self.carried, site) if use.step)
         for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
-            yield self.ran(reader, self.carried.ran(reader) & (self.tests | self.scopes_of(site)), dynamic=True)
+            if contexts := self.carried.ran(reader) & (self.tests | self.scopes_of(site)):
+                yield self.ran(reader, contexts, dynamic=True, depth=MAX_DEPTH)
 
     def bound(self, side: Side, path: str, unit: Unit) -> Iterator[Node]:
         """Whatever can see the names that a unit binds, and the objects that it alters."""
@@ -118,7 +119,7 @@ class Edges:
             yield from (
                 self.use(use) for use in sites(name) if use.path == path or sees_bare_name(self.carried, use, name)
             )
-            yield from (self.use(use) for use in sites(f".{name}") if may_reach(self.carried, use, path))
+            yield from (self.use(use) for use in sites(f".{name}") if may_reach(self.carried, use, path, name))
             if name == "__all__":
                 yield from (self.use(use) for use in sites(f".{module_name(path)}") if use.unit["name"] == "*")
             elif name == "*":

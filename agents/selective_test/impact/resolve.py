@@ -11,7 +11,7 @@ def uses_of(carried: Carried, site: Site) -> list[Site]:
         return sites(f".{name}") + sites(f"@{name}")
     imports = {use.path for use in sites(f".{name}") if use.unit["kind"] == "import"}
     bare = [use for use in sites(name) if use.path in (site.path, *imports) or sees_bare_name(carried, use, name)]
-    return bare + sites(f".{name}")
+    return bare + [use for use in sites(f".{name}") if may_reach(carried, use, site.path, name)]
 
 
 def sees_bare_name(carried: Carried, use: Site, name: str) -> bool:
@@ -20,10 +20,12 @@ def sees_bare_name(carried: Carried, use: Site, name: str) -> bool:
     return local or "*" in carried.outline("base", use.path)["imports"]
 
 
-def may_reach(carried: Carried, use: Site, path: str) -> bool:
+def may_reach(carried: Carried, use: Site, path: str, name: str) -> bool:
     """Whether `.name` may mean a global of `path`. Test code is full of names such as `app`, so it must be imported."""
     if use.unit["kind"] == "import" and carried.is_external("base", use.path, use.unit["name"]):
         return False
+    if name in use.unit["source"].split(".")[:-1] and not use.unit["source"].endswith(f".{name}"):
+        return name == module_name(path) or name_of(path) == "__init__.py"  # There, it is a module's name.
     if classify(path) not in (PathKind.TEST, PathKind.EXAMPLE):
         return True
     inside = name_of(path) == "__init__.py" and use.path.startswith(f"{folder_of(path)}/")
@@ -52,7 +54,7 @@ def holders_of_module(carried: Carried, path: str) -> list[Site]:
     found = [use for use in carried.sites(f".{name}") if {f"'{name}", f"'{package}"} <= set(_uses(use))]
     for importer in importers_of(carried, path):
         bound = name if importer.step else importer.unit["name"]
-        if bound == name or f".{bound}" not in importer.unit["uses"]:
+        if bound == name or importer.unit["source"].endswith(f".{name}") or importer.unit["source"] == name:
             found += carried.sites(bound, importer.path)
     units = [unit for unit in carried.outline("base", path)["units"] if not unit["owner"]]
     members = {f"{mark}{member}" for unit in units for member in unit["binds"] if member != name for mark in ".'"}

@@ -101,7 +101,10 @@ def kept(edges: "Edges", site: Site, line: int) -> Node:
             contexts &= ~creators
         yield edges.ran(site, contexts)
         for dotted in unit["fills"]:
-            if "." not in dotted:
+            if "." not in dotted and dotted in carried.outline("base", path)["imports"]:
+                # Another module's object, such as a web session, is a cache only to code that treats it as one.
+                yield from (edges.use(use) for use in carried.sites(dotted) if use.unit["keepers"])
+            elif "." not in dotted:
                 yield from altered(edges, "base", path, [dotted])
             elif not carried.is_external("base", path, dotted):
                 field = next((name for name in dotted.split(".")[1:] if not is_dunder(name)), "")

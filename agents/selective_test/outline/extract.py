@@ -25,7 +25,7 @@ from agents.selective_test.outline.uses import (
 from agents.selective_test.static.facts import FactKind
 
 _PLAIN = re.compile(
-    r"property|setter|getter|deleter|staticmethod|classmethod|abstractmethod|overload|override|final"
+    r"property|setter|getter|deleter|staticmethod|classmethod|abstractmethod|override|final"
     r"|(async)?contextmanager|cached_property|lru_cache|cache"
 )
 
@@ -42,7 +42,7 @@ def extract(source: bytes) -> Outline:
 
 
 # Digests follow the syntax tree, which differs between versions of Python.
-OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 2, extract)
+OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 3, extract)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,8 @@ def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
             case ast.Pass() | ast.Expr(ast.Constant()):
                 pass
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                yield _function(node, place)
+                if ["overload"] not in (chain_of(decorator)[-1:] for decorator in node.decorator_list):
+                    yield _function(node, place)
             case ast.ClassDef():
                 yield from _class(node, place)
             case ast.Import() | ast.ImportFrom():

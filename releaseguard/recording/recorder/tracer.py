@@ -18,7 +18,7 @@ _File = tuple[set[int], Trace, int, dict[int, str]]
 """The lines where a frame needs a closer look, the plain line tracer, the file's line 0, and its keepers."""
 
 _BUSY = 12
-"""Calls on one object, in one test, after which a method that keeps results there is traced like any other."""
+"""Calls in one test after which a method that keeps results on its object has only those objects noted."""
 _FUNCTION = 0x1  # CO_OPTIMIZED: module and class bodies lack it.
 _RESUMABLE = 0x20 | 0x80 | 0x200  # A generator, a coroutine, or both.
 
@@ -29,7 +29,8 @@ class Tracer:
         self._project, self._scopes, self._nested = project, scopes, nested
         self.imports_only = False
         """Whether to stop when the import of a test file ends."""
-        self._calls: dict[Key, Counter[int]] = {}
+        self._calls: Counter[Key] = Counter()
+        self._unfollowed: set[tuple[Key, int]] = set()
         self.loaded: set[int] = set()
         self._on_call = self._dispatcher()
 
@@ -98,9 +99,9 @@ class Tracer:
 
     def end_test(self, seen: Seen) -> None:
         """Objects that a busy method was no longer followed on may keep anything that the test ran."""
-        for key, calls in list(self._calls.items()):
-            for holder in [holder for holder, count in calls.items() if count > _BUSY]:
-                self._scopes.leave_on(key, holder, seen)
+        for key, holder in list(self._unfollowed):
+            self._scopes.leave_on(key, holder, seen)
+        self._unfollowed.clear()
         self._calls.clear()
 
     def _keeper_tracer(self, frame: FrameType, file: _File, line: int) -> Trace:
@@ -111,10 +112,12 @@ class Tracer:
         if keepers[line]:
             holder = frame.f_locals.get(keepers[line])
             total = scopes.kept_on(key, holder)
-            if scopes.owner().key[0] == "test":
-                calls = self._calls.setdefault(key, Counter())
-                calls[id(holder)] += 1
-                if calls[id(holder)] > _BUSY:
+            if (owner := scopes.owner()).key[0] == "test":
+                self._calls[key] += 1
+                if self._calls[key] > _BUSY and scopes.stack[-1].key[0] in ("test", "object"):
+                    if (key, id(holder)) not in self._unfollowed:
+                        self._unfollowed.add((key, id(holder)))
+                        owner.seen |= total
                     return on_line
         scope = scopes.open(key)
 
