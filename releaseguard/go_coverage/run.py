@@ -49,7 +49,8 @@ class GoTests:
                 folder = self._folders[package]
                 self._log(f"[{number}/{len(self._packages)}] {folder}")
                 # `atomic` counts, and is the one mode that also works with GOFLAGS=-race.
-                self._go("test", "-c", "-o", str(binary), "-covermode=atomic", f"-coverpkg={self._measured}", package)
+                cover = "-covermode=atomic", f"-coverpkg={self._measured}"
+                self._go("test", "-c", "-vet=off", "-o", str(binary), *cover, package)
                 for name in self._names(binary, folder):
                     profile.unlink(missing_ok=True)
                     yield f"{folder}::{name}", self._run_one(binary, folder, name, profile)

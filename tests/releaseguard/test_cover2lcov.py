@@ -4,10 +4,12 @@ import pytest
 
 from tests.support.command import analyzer, assert_input_error
 from tests.support.go import go_environment
+from tests.support.shop import chosen, edit, select
 
 SHOP = {
     "svc/go.mod": "module example.com/shop\n\ngo 1.21\n",
-    "svc/tax/tax.go": "package tax\n\nfunc Of(n int) int {\n\tif n < 0 {\n\t\treturn 0\n\t}\n\treturn n / 5\n}\n",
+    "svc/tax/tax.go": "package tax\nfunc Of(n int) int {\n"
+    "\tswitch {\n\tcase n < 0:\n\t\treturn 0\n\t}\n\treturn n / 5\n}\n",
     "svc/testdata/price": "10",
     "svc/shop_test.go": """package shop
 import ("os"; "testing"; "example.com/shop/tax")
@@ -26,10 +28,11 @@ def cover(repo):
     return lambda *arguments, **more: analyzer("cover2lcov", *arguments, cwd=repo.path / "svc", env=environment | more)
 
 
-def test_each_test_has_its_own_counts_even_if_it_fails(cover):
-    done = cover(FAIL="1")
+def test_each_test_has_its_own_counts_even_if_it_fails_and_they_choose_the_tests(cover, repo, tmp_path):
+    lcov = tmp_path / "coverage.lcov"
+    done = cover("-o", lcov, FAIL="1")
     assert done.returncode == 1 and "Recorded 4 tests. Failed: svc::TestRefund." in done.stderr
-    records = re.findall(r"TN:(.*)\nSF:svc/tax/tax.go\n((?:DA:.*\n)*)", done.stdout)
+    records = re.findall(r"TN:(.*)\nSF:svc/tax/tax.go\n((?:DA:.*\n)*)", lcov.read_text())
     hits = {test: {line for line in lines.split() if line[3] in "57"} for test, lines in records}
     assert hits == {
         "svc::TestTwice": {"DA:5,0", "DA:7,2"},
@@ -38,14 +41,20 @@ def test_each_test_has_its_own_counts_even_if_it_fails(cover):
         "svc::TestCrash": set(),
     }
 
+    edit(repo, "svc/tax/tax.go", "return 0", "return 1")
+    chosen_for_go = analyzer(
+        "tests", "--format", "go", cwd=repo.path / "svc", env={"COVERAGE_ARTIFACT_PATH": str(lcov)}
+    )
+    assert chosen_for_go.stdout == "-run=^(TestRefund)$\n.\n"
+    edit(repo, "svc/tax/tax.go", "n < 0", "n < 2")
+    assert chosen(select(repo, lcov).metadata) == {"TestRefund", "TestTwice"}
+
 
 def test_a_crash_leaves_the_previous_file(cover, tmp_path):
-    output = tmp_path / "coverage.lcov"
-    assert cover("-o", output).returncode == 0
-    before = output.read_text()
+    (output := tmp_path / "coverage.lcov").write_text("earlier")
     done = cover("-o", output, ".", CRASH="1")
     assert done.returncode == 2 and "svc::TestCrash ended without" in done.stderr
-    assert output.read_text() == before and "TN:svc::TestCrash" in before
+    assert output.read_text() == "earlier"
 
 
 def test_packages_without_tests(cover):

@@ -3,6 +3,7 @@
 Such a file cannot say who uses a constant or a cached result, so a change to one is not bounded.
 """
 
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
@@ -10,7 +11,7 @@ from agents.evidence import Evidence
 from agents.evidence.trees import Tree
 from agents.selective_test.impact.carried import Carried, Site
 from agents.selective_test.impact.suite import Suite
-from agents.selective_test.maps.model import bits_of, members
+from agents.selective_test.maps.model import bits_of, members, union
 from agents.selective_test.naming import is_runnable_test
 from agents.selective_test.outline.compare import edited_steps, pair_units
 from agents.selective_test.outline.model import Unit, is_dunder, qualified, tokens_in
@@ -19,6 +20,9 @@ from arbitration.paths import folder_of
 from arbitration.text import code, split_lines
 
 _MAX_CALL_DEPTH = 4
+_BRANCH_LABEL = re.compile(r"(} *)?(case|default|when|catch|rescue|else)\b|.*=>")
+"""Such a line counts as run only by the tests that take its branch, while an edit decides which tests do."""
+_AT_MARGIN = re.compile(r"\w(?!\w*:)")
 
 
 class LineSelector:
@@ -173,12 +177,14 @@ class LineSelector:
             lines = [recorded.get(line, -1) for line in (range(start + 1, stop + 1) or (start, start + 1))]
             functions = self._map.header.functions.get(path, ())
             spans = [span for span in functions if all(span[0] <= line <= span[1] for line in lines)]
-            if all(line in measured for line in lines) and (then == base or not spans):
-                contexts = 0
-                for line in lines:
-                    contexts |= measured[line]
+            known = all(line in measured for line in lines)
+            if known and then == base and not any(map(_BRANCH_LABEL.match, touched)):
+                contexts = union(measured[line] for line in lines)
             elif spans:
                 contexts = self._map.ran(path, *max(spans))
+            elif known:  # From the last line at the margin, which is at or above the start of the function.
+                top = next((line for line in range(min(lines), 0, -1) if _AT_MARGIN.match(then[line - 1])), 1)
+                contexts = self._map.ran(path, top, max(lines))
             else:
                 self._cannot_bound(f"{code(f'{path}:{start + 1}')}, which is in no measured function")
                 continue

@@ -44,7 +44,7 @@ def tests(
 
     \b
     Examples:
-      analyzer tests --format pytest > /tmp/selected && pytest @/tmp/selected
+      f=$(mktemp) && analyzer tests --format pytest > "$f" && pytest @"$f"
       go test $(analyzer tests --format go || echo ./...)
     """
     import json
