@@ -70,6 +70,8 @@ class Assembly:
         self._lost: set[Key] = set()
         self._children: list[tuple[str, float, list[int | str]]] = []
         """Processes that a test started: the test, when the process ended, and what it ran."""
+        units = (unit for outline in outlines.values() for unit in outline["units"])
+        self._methods = {unit["name"] for unit in units if unit["owner"] and unit["kind"] == "function"}
         self._defined = cache(self._names_in)
 
     def read(self, stream: Path) -> None:
@@ -117,6 +119,7 @@ class Assembly:
             contexts=list(builder.numbers),
             layout=sessions.layout,
             always={test: why for test, why in always.items() if test},
+            inherited=sorted(filter(self._is_inherited, sessions.collected)),
             fixture_users={
                 name: [numbers[t] for t in sorted(sessions.users[name]) if t in numbers] for name in fixtures
             },
@@ -153,11 +156,18 @@ class Assembly:
         return self._modules[line >> LINE_BITS], line & ((1 << LINE_BITS) - 1)
 
     def _id(self, test: str) -> str:
-        """An inherited or generated test goes by its class or file, since no `def` there says if it still exists."""
+        """A generated test goes by its class or file, since no `def` says if it still exists."""
+        if self._is_inherited(test):
+            return test
         path, *names = test.split("::")
         while names and ".".join(names) not in self._defined(path):
             names.pop()
         return "::".join([path, *names])
+
+    def _is_inherited(self, test: str) -> bool:
+        path, *names = test.split("::")
+        defined = self._defined(path)
+        return ".".join(names[:-1]) in defined and ".".join(names) not in defined and names[-1] in self._methods
 
     def _names_in(self, path: str) -> set[str]:
         units = self._outlines[path]["units"] if path in self._outlines else []

@@ -12,4 +12,5 @@ _OUTER = dict(os.environ)
 def go_environment():
     # The usual build cache, because compiling the standard library takes longer than all of these tests.
     cache = subprocess.check_output([program("go"), "env", "GOCACHE"], env=_OUTER | {"GOTOOLCHAIN": "local"}, text=True)
-    return {"GOCACHE": cache.strip(), "GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+    offline = {"GOCACHE": cache.strip(), "GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+    return offline | {"GOFLAGS": "-ldflags=-w", "GOGC": "400"}  # Both shorten a build, and keep the cache valid.

@@ -66,7 +66,11 @@ def _reached(search: Search, edges: Edges, suite: Suite) -> Iterator[tuple[Node,
 
 def _tests_in(contexts: int, edges: Edges, existing: set[str]) -> list[str]:
     known = edges.carried.map.header.contexts
-    return [name for number in members(contexts & edges.tests) if (name := known[number].name) in existing]
+    return [
+        name
+        for number in members(contexts & edges.tests)
+        if (name := edges.suite.id_of(known[number].name)) in existing
+    ]
 
 
 def _require_an_importer(selection: Selection, edges: Edges, path: str) -> None:

@@ -79,11 +79,11 @@ class Edges:
     def anywhere(self, path: str, reason: str) -> Node:
         return tests_under(path) if self.suite.is_test_file(path) else everything(reason)
 
-    def signature(self, site: Site) -> Iterator[Node]:
+    def signature(self, site: Site, *, same_calls: bool = True) -> Iterator[Node]:
         """Defaults matter to those who call the function, not to those who only hold it."""
         yield self.ran(site, self.carried.entered(site))
         yield from used_by_pytest(self, site.path, site.unit)
-        if not is_dunder(site.unit["name"]):
+        if not same_calls and not is_dunder(site.unit["name"]):  # A call that was refused never entered it.
             yield from (self.use(use) for use in uses_of(self.carried, site) if use.step)
         for reader in (reader for token in _SIGNATURE_READERS for reader in self.carried.sites(token)):
             if contexts := self.carried.ran(reader) & (self.tests | self.scopes_of(site)):

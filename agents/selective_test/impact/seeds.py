@@ -82,7 +82,8 @@ class ModuleSeeds:
             self.runs_on_import = True
             # A library's decorator may read the signature unseen. The project's own would be seen to.
             seen = all(self._carried.homes_of(call, "function") for call in old["calls"])
-            yield from self._edges.signature(site) if seen else [self._edges.unit(site)]
+            same_calls = (old["digest"], old["signature"].split()[0]) == (new["digest"], new["signature"].split()[0])
+            yield from self._edges.signature(site, same_calls=same_calls) if seen else [self._edges.unit(site)]
         if old["doc"] != new["doc"]:
             yield from self._doc_readers(label_of(self._path, old))
         for anchors, written in edited_steps(old["body"], new["body"]):

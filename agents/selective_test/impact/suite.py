@@ -19,9 +19,9 @@ class Suite:
         header = carried.map.header
         self._layout = header.layout
         self._files: defaultdict[str, list[str]] = defaultdict(list)
-        for context in header.contexts:
-            if context.kind == "test":
-                self._files[context.name.partition("::")[0]].append(context.name)
+        self._widened = self._maybe_no_longer_inherited()
+        for test in dict.fromkeys(self.id_of(context.name) for context in header.contexts if context.kind == "test"):
+            self._files[test.partition("::")[0]].append(test)
         self.tests: set[str] = set()
         self.unknown: dict[str, str] = {}
         """Tests that run whenever code changes, and why."""
@@ -36,9 +36,26 @@ class Suite:
                 self._reconcile(path)
             else:
                 self.tests.update(self._files[path])
-        self.unknown |= {test: why for test, why in header.always.items() if test in self.tests}
+        self.unknown |= {self.id_of(test): why for test, why in header.always.items() if self.id_of(test) in self.tests}
         self._inherited(path for path in sorted(edited) if "test" in path)
         self.tests.update(self.unknown)
+
+    def id_of(self, recorded: str) -> str:
+        return recorded.rpartition("::")[0] if recorded in self._widened else recorded
+
+    def _maybe_no_longer_inherited(self) -> set[str]:
+        """These go by their class, which is sure to exist."""
+        carried, inherited = self._carried, self._carried.map.header.inherited
+        then, now = carried.blobs["recorded"], carried.blobs["head"]
+        edited = {path for path in carried.map.paths if then.get(path) != now.get(path)} if inherited else set()
+        for side in ("recorded", "head"):
+            carried.load(side, edited)
+        pairs = (pair_units(carried.outline("recorded", path), carried.outline("head", path)) for path in edited)
+        lost = [old for found in pairs for old, new in found if old and not (new and old["bases"] == new["bases"])]
+        if any(unit["kind"] == "class" for unit in lost):
+            return set(inherited)
+        names = {unit["name"] for unit in lost}
+        return {test for test in inherited if test.partition("::")[0] in edited or test.rpartition("::")[2] in names}
 
     def is_test_file(self, path: str) -> bool:
         if path in self._files:

@@ -45,6 +45,8 @@ class Header(BaseModel, defer_build=True):
     layout: Layout = Layout()
     always: dict[str, str] = {}
     """Tests whose lines are not all known, and why."""
+    inherited: list[str] = []
+    """Tests that are defined in a base class."""
     fixture_users: dict[str, list[int]] = {}
     writers: list[tuple[str, int]] = []
     """The file and line of each function that may leave something behind."""

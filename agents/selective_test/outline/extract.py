@@ -13,6 +13,7 @@ from agents.selective_test.outline.uses import (
     BLOCKS,
     DECLARATIONS,
     Function,
+    calling_convention,
     chain_of,
     digest,
     flatten,
@@ -42,7 +43,7 @@ def extract(source: bytes) -> Outline:
 
 
 # Digests follow the syntax tree, which differs between versions of Python.
-OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 3, extract)
+OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 4, extract)
 
 
 @dataclass(frozen=True)
@@ -186,7 +187,7 @@ def _class(node: ast.ClassDef, place: _Place) -> Iterator[Unit]:
 def _function(node: Function, place: _Place) -> Unit:
     unit = _unit("function", node.name, node, node.decorator_list, place)
     _decorate(unit, node)
-    unit["signature"] = digest(flatten([node.args, node.returns])[1])
+    unit["signature"] = f"{digest(calling_convention(node.args))} {digest(flatten([node.args, node.returns])[1])}"
     # Annotations matter only where a decorator may read them.
     evaluated = [node.args, node.returns] if unit["calls"] else [*node.args.defaults, *node.args.kw_defaults]
     unit["uses"] += _unit("function", "", node, evaluated, place)["uses"]

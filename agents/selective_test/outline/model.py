@@ -52,6 +52,7 @@ class Unit(TypedDict):
     """For an import, the dotted name that it asks for, after the dots of a relative import."""
     bases: list[str]
     signature: str
+    """Two digests: of which calls it accepts, and of that with its defaults and annotations."""
     doc: str
     body: list[Step]
     keepers: list[tuple[int, str]]

@@ -108,6 +108,13 @@ def parameters_of(function: Function) -> list[str]:
     return [node.arg for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
 
 
+def calling_convention(arguments: ast.arguments) -> list[object]:
+    """What decides whether a call is accepted."""
+    groups = arguments.posonlyargs, arguments.args, arguments.kwonlyargs
+    optional = len(arguments.defaults), [value is not None for value in arguments.kw_defaults]
+    return [[[name.arg for name in group] for group in groups], optional, not arguments.vararg, not arguments.kwarg]
+
+
 def locals_of(function: Function, nodes: list[ast.AST]) -> set[str]:
     """A name bound only in a comprehension is not the function's, and an imported one stays a use."""
     looped = {id(n) for node in nodes if isinstance(node, ast.comprehension) for n in ast.walk(node.target)}

@@ -35,6 +35,17 @@ def test_part_of_the_suite_from_a_subfolder_with_uncommitted_edits(repo):
     assert {"tests/test_cart.py", "tests/test_price.py::TestLimits::test_sku"} < set(plan["required"])
 
 
+def test_an_inherited_test_is_named_only_while_it_surely_exists(repo):
+    base = "import lib\nclass Checks:\n    def test_one(self): lib.f()\n    def test_two(self): pass\n"
+    tests = "from base import Checks\nclass TestIt(Checks): pass\ndef test_other(): pass\n"
+    repo.commit({"base.py": base, "test_it.py": tests, "lib.py": "def f():\n    return 1\n", ".gitignore": "*.pyc\n"})
+    assert record(repo).returncode == 0
+    edit(repo, "lib.py", "1", "2")
+    assert select(repo).metadata["required"] == ["test_it.py::TestIt::test_one"]
+    edit(repo, "base.py", "test_one", "test_first")
+    assert select(repo).metadata["required"] == ["test_it.py::TestIt"]
+
+
 def test_a_test_that_failed_or_could_not_be_followed_always_runs(repo):
     tests = """import os, subprocess, sys, pytest
 def test_fails(): assert False
