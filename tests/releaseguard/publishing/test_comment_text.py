@@ -62,7 +62,7 @@ async def test_findings_go_on_added_removed_and_context_lines_and_others_stay_in
 
 
 async def test_two_thousand_long_findings_are_trimmed_capped_and_can_be_accepted(github, review):
-    number, pipeline = edit_line_12(github), Finds(finding(index, text="Löng words_ " * 60) for index in range(2000))
+    number, pipeline = edit_line_12(github), Finds(finding(index, text="Löng words " * 150) for index in range(2000))
     assert (await review(github, number, pipeline=pipeline)).failure is None
     [comment] = github.comments(number)
     assert comment.body.startswith("## 🔴 ReleaseGuard recommendation: HOLD")
