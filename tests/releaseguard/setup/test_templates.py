@@ -13,7 +13,7 @@ from tests.support.programs import program
 
 ROOT = Path(__file__).parents[3]
 CI = ROOT / "deploy/ci"
-WORKFLOWS = [CI / name for name in ("github.yml", "gitea.yml", "nightly.yml")]
+WORKFLOWS = [CI / name for name in ("github.yml", "gitea.yml", "nightly.yml", "stamp-github.yml", "stamp-gitea.yml")]
 FITS_SCHEMA = (sys.executable, "-m", "check_jsonschema", "--builtin-schema")
 
 
@@ -44,6 +44,7 @@ def test_the_gitlab_template_fits_gitlabs_schema(written):
     files = [CI / "releaseguard.yaml", written / ".gitlab/releaseguard.yml", written / ".gitlab-ci.yml"]
     # The schema accepts anything under a hidden key, so the templates are checked as jobs too.
     jobs = {name.lstrip("."): job for name, job in yaml.safe_load(files[1].read_text()).items()}
+    jobs["stamp"] = yaml.safe_load((CI / "stamp-gitlab.yaml").read_text())[".releaseguard-stamp"]
     (written / "jobs.json").write_text(json.dumps(jobs))
     passes(*FITS_SCHEMA, "vendor.gitlab-ci", *files, written / "jobs.json")
 
