@@ -134,7 +134,7 @@ class Flow:
     async def _after_bots(self, examined: Examination, case: Case) -> Case:
         waited, pause = 0.0, float(_FIRST_POLL_SEC)
         while (bots := _awaited(case)) and waited < case.policy.bot_wait_sec:
-            _log.info("Waiting for %s to finish reviewing.", listing(map(code, bots)))
+            _log.warning("Waiting for %s to finish reviewing.", listing(map(code, bots)))
             pause = min(pause * 2, _LONGEST_POLL_SEC, case.policy.bot_wait_sec - waited)
             await self.desk.sleep(pause)
             waited += pause

@@ -1,6 +1,7 @@
 """Reading what the forge says about a request into what the gates judge."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from arbitration.stamp import live
@@ -8,12 +9,14 @@ from arbitration.stamp.case import Case
 from arbitration.stamp.live import LiveRequest, Person, same_login
 from releaseguard.forges.approvals.model import Review, Stance, Standing
 from releaseguard.forges.gitlab_answers import TOKEN_USER
-from releaseguard.forges.model import Comment, Denied, Request, State
+from releaseguard.forges.model import Comment, Denied, NotFound, Request, State
 from releaseguard.stamping.desk import Desk
 
 _SETTLING_SEC = (0.5, 1, 2, 4, 8)
 _COMMENTS_WITH_REACTIONS = 20
 """Each costs a call."""
+_MAX_TEAMS = 10
+_TEAM = re.compile(r"@(\w[\w.-]*(?:/\w[\w.-]*)+)|(\w[\w.-]*)")
 _EARLIER_STAMPS = ("stamp[bot]", "stamphog[bot]")
 _OUR_MARKER = re.compile(r"^<!-- releaseguard[^\n]* -->\s*\Z", re.MULTILINE)
 _CHECK_STATES = {State.SUCCESS: live.CheckState.SUCCESS, State.PENDING: live.CheckState.PENDING}
@@ -44,11 +47,12 @@ async def read_request(desk: Desk, case: Case) -> Reading:
     comments = [c for c in await desk.forge.comments(desk.number) if not await _is_ours(desk, c)]
     others = tuple([await _review(desk, review) for review in reviews if review not in ours])
     remarks, reactions = await _remarks(desk, comments), await _reactions(desk, comments)
-    checks = await _checks(desk, case, first.request.head)
+    checks, teams = await _checks(desk, case, first.request.head), await _teams(desk, case, first.request.author)
     standing = await desk.approvals.standing(desk.number)
     if first.settled and not standing.settled:  # The target has just moved, which is no conflict.
         standing = await _settled(desk)
     whole = replace(_state(desk, standing), reviews=others, remarks=remarks, reactions=reactions, checks=checks)
+    whole = replace(whole, author_teams=teams)
     return Reading(standing.request, whole, ours)
 
 
@@ -139,3 +143,15 @@ async def _checks(desk: Desk, case: Case, head: str) -> tuple[live.Check, ...]:
         live.Check(c.name, _CHECK_STATES.get(c.state, live.CheckState.FAILURE), c.source, head, c.summary)
         for c in (await desk.approvals.checks(head, bypass.check) if bypass.trusted_sources else ())
     )
+
+
+async def _teams(desk: Desk, case: Case, author: str) -> tuple[str, ...]:
+    """The owning teams that the forge says the author is in. A bare name is a team of the project's organisation."""
+    organisation = desk.forge.project.path.partition("/")[0]
+    owners = sorted({owner for owners in case.owners.values() for owner in owners})
+    found = []
+    for team in [match for owner in owners if (match := _TEAM.fullmatch(owner))][:_MAX_TEAMS]:
+        with suppress(Denied, NotFound):  # Most tokens may not see teams. Then the author owns nothing.
+            if await desk.approvals.in_team(team[1] or f"{organisation}/{team[2]}", author):
+                found.append(team[0])
+    return tuple(found)

@@ -15,7 +15,7 @@ from releaseguard.publishing.sticky import put_sticky
 from releaseguard.stamp.outcome import Run
 from releaseguard.stamping.approving import has_label
 from releaseguard.stamping.desk import Desk
-from releaseguard.stamping.texts import reason_for, superseded, verdict_comment, with_note
+from releaseguard.stamping.texts import reason_for, says_approved, superseded, verdict_comment, with_note
 
 _log = logging.getLogger(__name__)
 
@@ -93,8 +93,8 @@ class Reporter:
 
     async def _supersede(self) -> None:
         text, verdicts = await self._earlier()
-        if text and text != (current := superseded(self.run.case, verdicts)):
-            await self._put(current, verdicts)
+        if text and not says_approved(text):
+            await self._put(superseded(self.run.case, verdicts), verdicts)
 
     async def _note(self, note: str | None) -> None:
         if note:

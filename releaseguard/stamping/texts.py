@@ -70,9 +70,13 @@ def superseded(case: Case, verdicts: int) -> str:
     return "\n\n".join((_heading(StampVerdict.APPROVE), said, _count(case, verdicts)))
 
 
+def says_approved(text: str) -> bool:
+    return text.startswith(_heading(StampVerdict.APPROVE))
+
+
 def with_note(text: str, note: str) -> str:
     """The verdict stays, unless it was an approval. Only the latest notes do."""
-    if not text or text.startswith(_heading(StampVerdict.APPROVE)):
+    if not text or says_approved(text):
         text = "## ⚠️ Stamp: not approved"
     verdict, *notes = text.split(_NOTE)
     return _NOTE.join((verdict[:_LONGEST_COMMENT], *[*notes, _text(note)][-_MAX_NOTES:]))

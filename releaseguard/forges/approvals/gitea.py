@@ -3,7 +3,9 @@
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
+from urllib.parse import quote
 
+from releaseguard.forges.answers import login_of
 from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
 from releaseguard.forges.approvals.model import Review, Standing, Thread
 from releaseguard.forges.github_style import read_comment, read_request
@@ -38,6 +40,16 @@ class GiteaApprovals(GitHubStyleApprovals):
     async def retargeted_at(self, number: int) -> datetime | None:
         moves = await self._http.all(f"{self._repo}/issues/{number}/timeline", _retarget, self.page, numbered=True)
         return max(filter(None, moves), default=None)
+
+    async def in_team(self, team: str, login: str) -> bool:
+        organisation, _, name = team.partition("/")
+        path = f"/orgs/{quote(organisation, safe='')}/teams"
+        teams = dict(await self._http.all(path, lambda t: (t["name"].lower(), int(t["id"])), self.page, numbered=True))
+        if name.lower() not in teams:
+            return False
+        return login in await self._http.all(
+            f"/teams/{teams[name.lower()]}/members", login_of, self.page, numbered=True
+        )
 
     async def withdraw(self, number: int, review: Review, reason: str) -> None:
         # Dismissing takes an administrator, but anyone may delete their own review.

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
+from urllib.parse import quote
 
 from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
 from releaseguard.forges.approvals.model import Check, Review, Standing, Thread
 from releaseguard.forges.github_style import read_comment, read_request
 from releaseguard.forges.http import Http, Json, Query
-from releaseguard.forges.model import Comment, ForgeError, Project, State
+from releaseguard.forges.model import Comment, ForgeError, NotFound, Project, State
 
 RESOLVED_THREADS = """
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -70,6 +71,13 @@ class GitHubApprovals(GitHubStyleApprovals):
     async def retargeted_at(self, number: int) -> datetime | None:
         moves = await self._http.all(f"{self._repo}/issues/{number}/events", _retarget, self.page)
         return max(filter(None, moves), default=None)
+
+    async def in_team(self, team: str, login: str) -> bool:
+        organisation, _, name = (quote(part, safe="") for part in team.partition("/"))
+        path = f"/orgs/{organisation}/teams/{name}/memberships/{quote(login, safe='')}"
+        with suppress(NotFound):
+            return await self._http.get(path, lambda membership: str(membership["state"]) == "active")
+        return False
 
     async def withdraw(self, number: int, review: Review, reason: str) -> None:
         path = f"{self._repo}/pulls/{number}/reviews/{review.id}/dismissals"

@@ -68,6 +68,11 @@ class GitLabApprovals:
         notes = await self._notes(number)
         return max((note.at for note in notes if note.system and note.body.startswith(_RETARGETED)), default=None)
 
+    async def in_team(self, team: str, login: str) -> bool:
+        # Direct members only, as for GitLab's own code owners.
+        path = f"/groups/{quote(team, safe='')}/members"
+        return (login, True) in await self._http.all(path, read.member, {**_PAGE, "query": login})
+
     async def approve(self, request: Request, body: str) -> None:
         try:
             await self._http.send("POST", f"{self._mr(request.number)}/approve", {"sha": request.head}, needs=_WRITING)

@@ -96,6 +96,9 @@ class Approvals(Protocol):
     async def retargeted_at(self, number: int) -> datetime | None:
         """When the target branch was last changed."""
 
+    async def in_team(self, team: str, login: str) -> bool:
+        """`team` is `ORGANISATION/NAME`, or a GitLab group's path. Raises if the token may not see it."""
+
     async def approve(self, request: Request, body: str) -> None:
         """Approve `request.head`. Sent once; if this raises, the approval may still have been recorded."""
 

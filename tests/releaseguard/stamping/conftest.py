@@ -9,8 +9,8 @@ from releaseguard.forges.locate import locate_request
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.stamping.opinion import stamp_environment
 from releaseguard.stamping.requests import stamp_request
+from tests.support.forges.approvals import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
 from tests.support.forges.client import QUICK
-from tests.support.forges.reviewing import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
 from tests.support.model_server import ModelServer
 
 # Each agent costs a process.

@@ -5,8 +5,8 @@ from releaseguard.forges.approvals.model import APPROVAL_MARK, SelfApproval, Sta
 from releaseguard.forges.locate import locate_request
 from releaseguard.forges.model import ForgeError, State
 from releaseguard.forges.settings import ForgeSettings
+from tests.support.forges.approvals import APPROVE, COMMENT, OBJECT
 from tests.support.forges.client import QUICK
-from tests.support.forges.reviewing import APPROVE, COMMENT, OBJECT
 
 BASE, HEAD = {"app.py": "a = 1\n"}, {"app.py": "a = 2\n"}
 
@@ -26,6 +26,7 @@ async def test_a_review_is_read_and_an_approval_is_given_and_taken_back(host):
     for state in ("success", "pending"):
         host.check(head, "Migration risk", state, "bob")
     host.check(head, "lint", "success", "bob")
+    host.join("shop/core", "alice")
 
     async with approvals_of(host) as (_, approvals):
         request = (await approvals.standing(number)).request
@@ -38,6 +39,8 @@ async def test_a_review_is_read_and_an_approval_is_given_and_taken_back(host):
         assert [check.state for check in checks] == [State.SUCCESS, State.PENDING]
         assert checks[0].source == ("bob[bot]" if host.kind == "github" else "bob")
         assert await approvals.retargeted_at(number) is None
+        memberships = (("shop/core", "alice"), ("shop/core", "eve"), ("shop/other", "alice"))
+        assert [await approvals.in_team(*each) for each in memberships] == [True, False, False]
 
         await approvals.approve(request, f"Fine.\n{APPROVAL_MARK} -->")
         [ours] = [review for review in await approvals.reviews(number) if review.author == "bot"]

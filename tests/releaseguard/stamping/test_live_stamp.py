@@ -7,7 +7,7 @@ import pytest
 from releaseguard.errors import ServiceError
 from releaseguard.stamping.flow import When
 from tests.support.command import analyzer
-from tests.support.forges.reviewing import APPROVE, COMMENT, OBJECT
+from tests.support.forges.approvals import APPROVE, COMMENT, OBJECT
 from tests.support.model_server import BUG, KEY, opines
 
 BASE, HEAD = {"app.py": "a = 1\n"}, {"app.py": "a = 2\n"}
@@ -215,6 +215,13 @@ async def test_risky_territory_needs_someone_elses_approval_of_this_head(stand_i
     assert await stamp(stand_in, number) == "ESCALATE"
     stand_in.review(number, APPROVE, "bob")
     assert await stamp(stand_in, number) == "APPROVE"
+
+
+async def test_an_author_in_the_owning_team_is_assurance(github, stamp):
+    number = labelled(github, {"models.py": "a = 1\n", "CODEOWNERS": "* @org/core\n"}, {"models.py": "a = 2\n"})
+    assert await stamp(github, number) == "ESCALATE"
+    github.join("org/core", "alice")
+    assert await stamp(github, number) == "APPROVE"
 
 
 async def test_code_that_the_model_may_not_see_needs_a_person(github, stamp, model):

@@ -1,0 +1,294 @@
+"""Reviews, reactions and checks for the stand-ins, and the same methods for driving the real Gitea."""
+
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+from tests.support.forges.gitea import GiteaProject, wait_for
+from tests.support.forges.github import REPO, GitHubStandIn, _comment, _status, _user
+from tests.support.forges.gitlab import MR, ROOT, GitLabStandIn, _note
+from tests.support.forges.standin import Refusal, route
+
+APPROVE, OBJECT, COMMENT = "APPROVED", "CHANGES_REQUESTED", "COMMENTED"
+
+
+@dataclass
+class ReviewState:
+    draft: bool = False
+    closed: bool = False
+    conflicts: bool = False
+    computing: int = 0
+    """How many more reads find the conflicts not yet worked out."""
+    reviews: list = field(default_factory=list)
+    reactions: list = field(default_factory=list)
+    resolved: set = field(default_factory=set)
+
+
+class _Reviewing:
+    def state(self, number):
+        return vars(self.pull(number)).setdefault("review_state", ReviewState())
+
+    def set_draft(self, number, draft=True):
+        self.state(number).draft = draft
+
+    def close(self, number):
+        self.state(number).closed = True
+
+    def branch(self, name):
+        self.repo.git("branch", name, "main")
+
+    def review(self, number, state, by="bob", body="", head=None):
+        review = SimpleNamespace(id=next(self._ids), by=by, state=state, body=body, at=self.now(), dismissed=False)
+        review.head = head or self.pull(number).head
+        self.state(number).reviews.append(review)
+        return review
+
+    def approvers(self, number):
+        return [r.by for r in self.state(number).reviews if r.state == APPROVE and not r.dismissed]
+
+    def react(self, number, emoji, by="bob", comment=None, at=None):
+        self.state(number).reactions.append(SimpleNamespace(emoji=emoji, by=by, comment=comment, at=at or self.now()))
+
+    def remark(self, number, path, body, by="bob"):
+        return self.comment(number, body, by, (path, 1))
+
+    def join(self, team, user):
+        vars(self).setdefault("members", set()).add((team, user))
+
+    def _members_of(self, team):
+        return [user for joined, user in vars(self).get("members", ()) if joined == team]
+
+    def _conflicts(self, number):
+        state = self.state(number)
+        state.computing -= 1
+        return None if state.computing >= 0 else state.conflicts
+
+    def _reactions_on(self, number, comment):
+        return [reaction for reaction in self.state(number).reactions if reaction.comment == comment]
+
+
+class ReviewingGitHub(_Reviewing, GitHubStandIn):
+    actions_may_approve = True
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.check_runs = []
+
+    def check(self, sha, name, state, by, summary=""):
+        status = {"status": "in_progress"} if state == "pending" else {"status": "completed", "conclusion": state}
+        run = {"id": next(self._ids), "head_sha": sha, "name": name, "app": {"slug": by.removesuffix("[bot]")}}
+        self.check_runs.append(run | status | {"output": {"summary": summary}})
+
+    def approval_text(self, number):
+        return self.state(number).reviews[-1].body
+
+    def pull_json(self, pull):
+        state, conflicts = self.state(pull.number), self._conflicts(pull.number)
+        more = {"draft": state.draft, "mergeable": None if conflicts is None else not conflicts}
+        return super().pull_json(pull) | more | ({"state": "closed"} if state.closed else {})
+
+    @route("GET", REPO + r"/pulls/(\d+)/reviews")
+    def _reviews(self, call, number):
+        return self._page(call, [_review(review) for review in self.state(number).reviews])
+
+    @route("POST", REPO + r"/pulls/(\d+)/reviews")
+    def _add_review(self, call, number):
+        state = {"APPROVE": APPROVE, "REQUEST_CHANGES": OBJECT, "COMMENT": COMMENT}.get(call.body.get("event"))
+        if state == APPROVE and call.user == self.pull(number).author:
+            raise Refusal(422, "Unprocessable Entity", errors=["Can not approve your own pull request"])
+        if state == APPROVE and call.user == "github-actions[bot]" and not self.actions_may_approve:
+            raise Refusal(422, "Unprocessable", errors=["GitHub Actions is not permitted to approve pull requests."])
+        if len(call.body.get("body", "")) > 65_536:
+            raise Refusal(422, "Body is too long")
+        body, head = call.body.get("body", ""), call.body.get("commit_id")
+        return _review(self.review(number, state or "PENDING", call.user, body, head))
+
+    @route("PUT", REPO + r"/pulls/(\d+)/reviews/(\d+)/dismissals")
+    def _dismiss(self, call, number, review_id):
+        review = next(review for review in self.state(number).reviews if review.id == int(review_id))
+        if review.dismissed or review.state == COMMENT or not call.body.get("message"):
+            raise Refusal(422, "Can not dismiss this pull request review")
+        review.dismissed = True
+        return _review(review)
+
+    @route("GET", REPO + r"/(issues|pulls)/(\d+)/comments")
+    def _comments(self, call, place, number):
+        if place == "issues":
+            return super()._comments(call, place, number)
+        placed = [_comment(c) | {"path": c.place[0], "line": c.place[1]} for c in self.line_comments(int(number))]
+        return self._page(call, placed)
+
+    @route("POST", "/api/graphql")
+    def _viewer(self, call):
+        if "reviewThreads" not in call.body["query"]:
+            return super()._viewer(call)
+        number = call.body["variables"]["number"]
+        nodes = [
+            {"isResolved": c.id in self.state(number).resolved, "comments": {"nodes": [{"fullDatabaseId": str(c.id)}]}}
+            for c in self.line_comments(number)
+        ]
+        threads = {"pageInfo": {"hasNextPage": False, "endCursor": None}, "nodes": nodes}
+        return {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
+
+    @route("GET", REPO + r"/issues/(comments/|)(\d+)/reactions")
+    def _reactions(self, call, on_comment, key):
+        found = self._reactions_on(self._holder(key).number, int(key)) if on_comment else self._reactions_on(key, None)
+        return self._page(call, [{"user": _user(r.by), "content": r.emoji, "created_at": r.at} for r in found])
+
+    @route("GET", REPO + "/commits/([0-9a-f]+)/statuses")
+    def _statuses(self, call, sha):
+        return self._page(call, [_status(status) | {"id": n} for n, status in enumerate(self.statuses(sha), 1)][::-1])
+
+    @route("GET", "/orgs/([^/]+)/teams/([^/]+)/memberships/([^/]+)")
+    def _membership(self, call, organisation, name, user):
+        if user not in self._members_of(f"{organisation}/{name}"):
+            raise Refusal(404, "Not Found")
+        return {"state": "active"}
+
+    @route("GET", REPO + "/commits/([0-9a-f]+)/check-runs")
+    def _check_runs(self, call, sha):
+        runs = [run for run in self.check_runs if (run["head_sha"], run["name"]) == (sha, call.query["check_name"])]
+        return {"total_count": len(runs), "check_runs": runs[::-1]}
+
+
+def _review(review):
+    fields = {"id": review.id, "user": _user(review.by), "body": review.body, "commit_id": review.head}
+    return fields | {"state": "DISMISSED" if review.dismissed else review.state, "submitted_at": review.at}
+
+
+class ReviewingGitLab(_Reviewing, GitLabStandIn):
+    def check(self, sha, name, state, by, summary=""):
+        shown = {"name": name, "status": state.replace("failure", "failed"), "description": summary}
+        shown |= {"author": {"username": by}}
+        self.posted_statuses.append(SimpleNamespace(sha=sha, name=name, state=state, description=summary, json=shown))
+
+    def approval_text(self, number):
+        return [comment.body for comment in self.comments(number) if "releaseguard-approval" in comment.body][-1]
+
+    def _summary(self, pull):
+        state, conflicts = self.state(pull.number), self._conflicts(pull.number)
+        status = {None: "checking", True: "conflict", False: "mergeable"}[conflicts]
+        more = {"draft": state.draft, "has_conflicts": bool(conflicts), "detailed_merge_status": status}
+        return super()._summary(pull) | more | ({"state": "closed"} if state.closed else {})
+
+    @route("GET", MR + "/notes")
+    def _notes(self, call, number):
+        words = {APPROVE: "approved this merge request", OBJECT: "requested changes", COMMENT: "left review comments"}
+        said = [(review, words[review.state]) for review in self.state(number).reviews]
+        said += [(e, "changed target branch from `a` to `b`") for e in self.pull(number).events if not e.label]
+        notes = [
+            {"id": event.id, "system": True, "body": body, "author": {"username": event.by}, "updated_at": event.at}
+            for event, body in said
+        ]
+        notes = sorted([*notes, *map(_note, self.pull(number).comments)], key=lambda note: note["id"])
+        return self._page(call, notes if call.query.get("sort") == "asc" else notes[::-1])
+
+    @route("GET", "/groups/([^/]+)/members")
+    def _group_members(self, call, group):
+        return self._page(call, [{"username": user, "access_level": 30} for user in self._members_of(group)])
+
+    @route("GET", MR + "/approvals")
+    def _approvals(self, call, number):
+        return {"approved_by": [{"user": {"username": name}} for name in self.approvers(number)]}
+
+    @route("GET", MR + "/reviewers")
+    def _reviewers(self, call, number):
+        words = {APPROVE: "approved", OBJECT: "requested_changes", COMMENT: "reviewed"}
+        last = {review.by: words[review.state] for review in self.state(number).reviews}
+        return self._page(call, [{"user": {"username": name}, "state": state} for name, state in last.items()])
+
+    @route("POST", MR + "/approve")
+    def _approve(self, call, number):
+        if call.body.get("sha", self.pull(number).head) != self.pull(number).head:
+            raise Refusal(409, "SHA does not match HEAD of source branch")
+        if call.user in (self.pull(number).author, *self.approvers(number)):
+            raise Refusal(401, "401 Unauthorized")
+        self.review(number, APPROVE, call.user)
+        return 201, self._approvals(call, number)
+
+    @route("POST", MR + "/unapprove")
+    def _unapprove(self, call, number):
+        if call.user not in self.approvers(number):
+            raise Refusal(404, "404 Not Found")
+        for review in self.state(number).reviews:
+            review.dismissed |= review.by == call.user
+        return 201, self._approvals(call, number)
+
+    @route("GET", MR + "/discussions")
+    def _discussions(self, call, number):
+        def discussion(note):
+            more = {"resolvable": bool(note.place), "resolved": note.id in self.state(number).resolved}
+            more |= {"position": {"new_path": note.place[0], "head_sha": self.head(int(number))}} if note.place else {}
+            return {"individual_note": not note.place, "notes": [_note(note) | more]}
+
+        return self._page(call, [discussion(note) for note in self.pull(number).comments])
+
+    @route("GET", MR + r"(?:/notes/|)(\d*)/award_emoji")
+    def _awards(self, call, number, note_id):
+        names, found = {"+1": "thumbsup", "-1": "thumbsdown"}, self._reactions_on(number, int(note_id or 0) or None)
+        awards = [{"name": names.get(r.emoji, r.emoji), "user": {"username": r.by}, "created_at": r.at} for r in found]
+        return self._page(call, awards)
+
+    @route("GET", ROOT + "/repository/commits/([0-9a-f]+)/statuses")
+    def _statuses(self, call, sha):
+        return self._page(call, [status.json | {"id": n} for n, status in enumerate(self.statuses(sha), 1)])
+
+
+class ReviewingGitea(GiteaProject):
+    def _pull(self, number, rest=""):
+        return f"{self._root}/pulls/{number}{rest}"
+
+    def set_draft(self, number, draft=True):
+        title = self.call("GET", self._pull(number))["title"].removeprefix("WIP: ")
+        self.call("PATCH", self._pull(number), {"title": "WIP: " * draft + title})
+
+    def close(self, number):
+        self.call("PATCH", self._pull(number), {"state": "closed"})
+
+    def branch(self, name):
+        self.call("POST", f"{self._root}/branches", {"new_branch_name": name, "old_ref_name": "main"})
+
+    def retarget(self, number, branch):
+        self.call("PATCH", self._pull(number), {"base": branch})
+
+    def review(self, number, state, by="bob", body="Reviewed."):
+        event = {APPROVE: "APPROVED", OBJECT: "REQUEST_CHANGES", COMMENT: "COMMENT"}[state]
+        self.call("POST", self._pull(number, "/reviews"), {"event": event, "body": body}, by)
+
+    def _approvals(self, number):
+        return [r for r in self.call("GET", self._pull(number, "/reviews")) if r["state"] == APPROVE]
+
+    def approvers(self, number):
+        return [review["user"]["login"] for review in self._approvals(number) if not review["dismissed"]]
+
+    def approval_text(self, number):
+        return self._approvals(number)[-1]["body"]
+
+    def react(self, number, emoji, by="bob", comment=None):
+        holder = f"comments/{comment}" if comment else number
+        self.call("POST", f"{self._root}/issues/{holder}/reactions", {"content": emoji}, by)
+
+    def remark(self, number, path, body, by="bob"):
+        review = {"event": "COMMENT", "comments": [{"path": path, "body": body, "new_position": 1}]}
+        self.call("POST", self._pull(number, "/reviews"), review, by)
+
+    def check(self, sha, name, state, by, summary=""):
+        self.call("POST", f"{self._root}/statuses/{sha}", {"context": name, "state": state, "description": summary}, by)
+
+    def join(self, team, user):
+        """Once for each organisation. bot owns it, and so may see its teams."""
+        organisation, _, name = team.partition("/")
+        self.call("POST", "/orgs", {"username": organisation}, "bot")
+        made = self.call(
+            "POST", f"/orgs/{organisation}/teams", {"name": name, "units": ["repo.code"], "permission": "read"}, "bot"
+        )
+        self.call("PUT", f"/teams/{made['id']}/members/{user}", by="bot")
+
+    def require_an_approval(self):
+        self.call("POST", f"{self._root}/branch_protections", {"rule_name": "main", "required_approvals": 1})
+
+    def merge_refusal(self, number):
+        """Tries to merge as a maintainer. None if it merged."""
+        wait_for(lambda: self.call("GET", self._pull(number))["mergeable"], "checked for conflicts")
+        path, auth = self._pull(number, "/merge"), ("bob", self.token("bob"))
+        response = self._server.client.post(path, json={"Do": "merge"}, auth=auth)
+        return None if response.is_success else response.json()["message"]
