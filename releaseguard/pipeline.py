@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Self
 
 from agents.ai_reviewer.agent import AiReviewerAgent
+from agents.evidence import Evidence
 from agents.ownership.agent import OwnershipAgent
 from agents.protocol import Agent
 from agents.risk_assessment.agent import RiskAssessmentAgent
@@ -15,7 +16,7 @@ from agents.rollout_risk.agent import RolloutRiskAgent
 from agents.selective_test.agent import SelectiveTestAgent
 from arbitration.change import Change
 from arbitration.decision import Decision, decide
-from arbitration.findings import AgentName, AgentResult, AgentStatus
+from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, AgentStatus, Unexamined
 from arbitration.policy import Policy
 from arbitration.risk.issue_tier import LinkedIssue
 from arbitration.risk.metadata_tier import Author
@@ -62,8 +63,22 @@ class Pipeline:
         agents, skipped = self._roster(policy, timeout)
         if policy.risk_assessment.enabled:
             agents.append(RiskAssessmentAgent(diff_trees, issue, author or Author()))
+        # After the limit is set, so that a database which is down cannot time an agent out.
+        gaps = self._fetch_shared(change, policy)
         results = await self._runner.run(agents, change, policy, timeout)
-        return decide(change, [*results, *skipped], policy, loaded.problem)
+        decision = decide(change, [*results, *skipped], policy, loaded.problem)
+        return replace(decision, unexamined=(*decision.unexamined, *gaps))
+
+    def _fetch_shared(self, change: Change, policy: Policy) -> tuple[Unexamined, ...]:
+        if (sharing := self._environment.sharing) is None:
+            return ()
+        from releaseguard.sharing.exchange import fetch_shared
+
+        evidence = Evidence(change, policy, self._environment.index_folder)
+        reviews = bool(self._environment.api_key) and policy.ai_reviewer.enabled
+        if fetch_shared(sharing, evidence, test_map=policy.selective_test.enabled, chunks=reviews):
+            return ()
+        return (Unexamined(WHOLE_CHANGE, "The shared index could not be read, so only the local one was.", False),)
 
     def _roster(self, policy: Policy, timeout: float) -> tuple[list[Agent], list[AgentResult]]:
         key, url = self._environment.api_key, self._environment.api_base_url

@@ -20,6 +20,7 @@ from releaseguard.errors import InputError
 from releaseguard.files import read_bytes
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.reviewer_settings import REVIEWER_POLICY_VARIABLES, base_url_variable, reviewer_key, reviewer_options
+from releaseguard.sharing.settings import Sharing
 
 POLICY_VARIABLES = {
     "ANALYZE_TIMEOUT_SEC": ("timeouts", "analyze_sec"),
@@ -49,6 +50,7 @@ class Environment:
     coverage_artifact: Path | None = None
     forge: str | None = None
     """Where the repository is hosted, if `RG_FORGE` or the CI job says."""
+    sharing: Sharing | None = None
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "Environment":
@@ -67,6 +69,7 @@ class Environment:
             index_folder=Path(values["RG_INDEX"]).resolve() if "RG_INDEX" in values else None,
             coverage_artifact=_coverage_artifact(values),
             forge=forges.forced_kind or forges.ci_kind,
+            sharing=Sharing.read(values),
         )
 
     @property

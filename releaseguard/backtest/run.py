@@ -66,7 +66,9 @@ def judge(
     pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     lanes = _lanes(commits)
     with ExitStack() as stack:
-        asyncio.run(run_lanes([stack.enter_context(Pipeline(replace(environment, api_key=None))) for _ in lanes]))
+        asyncio.run(
+            run_lanes([stack.enter_context(Pipeline(replace(environment, api_key=None, sharing=None))) for _ in lanes])
+        )
     return skipped
 
 

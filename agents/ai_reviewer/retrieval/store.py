@@ -12,7 +12,7 @@ from agents.evidence.index import Cache, Index
 Progress = Callable[[int, int], None]
 Item = TypeVar("Item")
 
-_CACHE = Cache(
+KNOWLEDGE = Cache(
     "knowledge",
     1,
     """CREATE TABLE IF NOT EXISTS documents (key TEXT PRIMARY KEY, chunks TEXT);
@@ -52,7 +52,7 @@ def entries_of(index: Index, documents: Sequence[Document], progress: Progress =
                 found.setdefault(name, Entry(name, document.source, lines, text, words))
         return list(found.values())
 
-    return index.use(_CACHE, work)
+    return index.use(KNOWLEDGE, work)
 
 
 def vectors_of(
@@ -70,7 +70,7 @@ def vectors_of(
             found |= made
         return found
 
-    return index.use(_CACHE, work)
+    return index.use(KNOWLEDGE, work)
 
 
 def _places(db: sqlite3.Connection, document: Document) -> list[list[str]] | None:

@@ -27,10 +27,14 @@ def stored_maps(folder: Path | None) -> dict[Path, str]:
     return {path: path.stem.split("-")[2] for _, path in sorted(found, reverse=True)}
 
 
+def map_path(folder: Path, commit: str, level: str) -> Path:
+    return folder / f"test-map-{commit}-{level}.sqlite"
+
+
 def save(folder: Path, test_map: TestMap) -> Path:
     """All or nothing: the file appears by a rename. Raises OSError or sqlite3.Error."""
     folder.mkdir(parents=True, exist_ok=True)
-    final = folder / f"test-map-{test_map.header.commit}-{test_map.header.level}.sqlite"
+    final = map_path(folder, test_map.header.commit, test_map.header.level)
     draft = folder / f"test-map-{os.urandom(8).hex()}.draft"
     try:
         with closing(sqlite3.connect(draft)) as database, database:
@@ -41,13 +45,17 @@ def save(folder: Path, test_map: TestMap) -> Path:
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+    prune(folder)
+    return final
+
+
+def prune(folder: Path) -> None:
     with suppress(OSError):
         for path in list(stored_maps(folder))[_KEPT:]:
             path.unlink()
         for path in folder.glob("test-map-*.draft"):
             if time.time() - path.stat().st_mtime > _ABANDONED_SEC:
                 path.unlink()
-    return final
 
 
 def _parts(test_map: TestMap) -> Iterator[tuple[str, object]]:

@@ -42,6 +42,7 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
     from releaseguard.indexing import folder_to_fill, run_step
     from releaseguard.render.terminal import make_console
     from releaseguard.settings import Environment, policy_from_target
+    from releaseguard.sharing.exchange import fetch_shared, publish_shared
 
     kinds, days = _kinds(sources), LOOKBACK_DAYS if since is None else _days(since)
     environment, log = Environment.read(os.environ), make_console(stderr=True)
@@ -57,6 +58,8 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
         if loaded.problem:
             raise InputError(f"Fix the policy first, since it says what to withhold. {loaded.problem}")
         evidence = Evidence(change, loaded.policy, folder)
+        if environment.sharing:
+            fetch_shared(environment.sharing, evidence, test_map=False, chunks=True)
         job = Backfill(change, options, kinds, min(days, LOOKBACK_DAYS))
         if kinds != {_FIXES}:
             run_step("Documents", job.documents, evidence, log)
@@ -64,6 +67,8 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
             run_step("Files of past fixes", job.fixes, evidence, log)
         if model:
             run_step("Vectors", partial(job.vectors, model), evidence, log)
+        if environment.sharing:
+            publish_shared(environment.sharing, evidence, log, test_map=False, chunks=True)
     for problem in job.problems:
         click.echo(f"Warning: {printable(problem)}", err=True)
     how = "by keywords and by meaning" if model else "by keywords"

@@ -18,6 +18,7 @@ def index(repo: Path | None) -> None:
     """Build or update the index for HEAD, ahead of time.
 
     This is never required: every command fills in what it needs. The index is one folder, RG_INDEX, which CI can cache.
+    With POSTGRES_URL, its test map and retrieval chunks are also shared with other jobs.
     """
 
     from agents.evidence import Evidence
@@ -30,11 +31,15 @@ def index(repo: Path | None) -> None:
     environment = Environment.read(os.environ)
     folder = folder_to_fill(repo or Path(), environment)
     with git_change(repo or Path(), "HEAD", "HEAD") as change:
-        policy = environment.applied_to(policy_from_target(change).policy)
-        evidence = Evidence(change, policy, folder)
+        loaded, log = policy_from_target(change), make_console(stderr=True)
+        evidence = Evidence(change, environment.applied_to(loaded.policy), folder)
         if environment.coverage_artifact and change.revisions and change.revisions.head:
             _store_coverage(evidence, environment.coverage_artifact, change.revisions.head)
-        update_index(evidence, make_console(stderr=True))
+        update_index(evidence, log)
+        if environment.sharing:
+            from releaseguard.sharing.nightly import share_index
+
+            share_index(change, evidence, loaded, environment, log)
     click.echo(f"The index in {printable(str(folder))} is up to date.")
 
 

@@ -23,7 +23,8 @@ def record(repo: Path | None, command: tuple[str, ...]) -> None:
     from releaseguard.recording.record import record as run
     from releaseguard.settings import Environment
 
-    recording = run(repo or Path(), command, Environment.read(os.environ))
+    environment = Environment.read(os.environ)
+    recording = run(repo or Path(), command, environment)
     if recording.test_map is None:
         click.echo(f"No map was stored, and any earlier one is kept. {printable(recording.problem)}", err=True)
         raise SystemExit(recording.status)
@@ -32,4 +33,8 @@ def record(repo: Path | None, command: tuple[str, ...]) -> None:
     edits = f", with {count(len(header.uncommitted), 'uncommitted file')}" if header.uncommitted else ""
     always = f" {len(header.always):,} could not be traced in full, and will always run." if header.always else ""
     click.echo(f"Recorded {tests} at {header.commit[:10]}{edits}.{always}", err=True)
+    if environment.sharing:
+        from releaseguard.sharing.nightly import share_recording
+
+        share_recording(repo or Path(), header.commit, environment)
     raise SystemExit(recording.status)

@@ -93,6 +93,13 @@ def _select(change: "Change", loaded: "LoadedPolicy", environment: "Environment"
         return AgentResult(agent.name, AgentStatus.SKIPPED, "The agent is switched off.")
     if loaded.problem:
         return AgentResult(agent.name, AgentStatus.SKIPPED, f"The policy cannot be used. {loaded.problem}")
+    if environment.sharing:
+        from agents.evidence import Evidence
+        from releaseguard.sharing.exchange import fetch_shared
+
+        fetch_shared(
+            environment.sharing, Evidence(change, policy, environment.index_folder), test_map=True, chunks=False
+        )
     runner = Runner(index_folder=environment.index_folder)
     try:
         return asyncio.run(

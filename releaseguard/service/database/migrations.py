@@ -34,6 +34,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX rg_runs_request ON rg_runs (repository, number)",
         "CREATE INDEX rg_runs_age ON rg_runs (started_at)",
     ),
+    (
+        """CREATE TABLE rg_shared (
+            sha TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            digest TEXT NOT NULL,
+            data {bytes} NOT NULL,
+            expires_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (sha, kind)
+        )""",
+    ),
 )
 
 
