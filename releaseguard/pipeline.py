@@ -39,11 +39,14 @@ class Pipeline:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._runner.close()
 
-    def without_model(self) -> Self:
-        """The same workers, with the AI reviewer skipped."""
+    def under(self, environment: Environment) -> Self:
+        """The same workers and index, with other settings."""
         other = copy.copy(self)
-        other._environment = replace(self._environment, api_key=None)
+        other._environment = environment
         return other
+
+    def without_model(self) -> Self:
+        return self.under(replace(self._environment, api_key=None))
 
     async def analyze(
         self,

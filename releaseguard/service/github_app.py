@@ -36,7 +36,7 @@ class GitHubApp:
         try:
             app._proof()
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
-            raise InputError("The GitHub App's private key is not an RSA key. Give its whole .pem file.") from None
+            raise InputError("GITHUB_APP_PRIVATE_KEY is not an RSA key. Give the App's whole .pem file.") from None
         return app
 
     async def authorise(self, project: Project) -> Project:

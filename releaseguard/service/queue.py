@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from contextvars import Context
 from datetime import UTC, datetime
 
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
@@ -92,7 +93,8 @@ class JobQueue:
 
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=_MAX_TAKEOVERS)
         def run(stored: str) -> None:
-            perform(Job.model_validate_json(stored))
+            # In the workflow's context, DBOS would record each look at the queue and replay it after a takeover.
+            Context().run(perform, Job.model_validate_json(stored))
 
         try:
             self._launch(worker, concurrency)

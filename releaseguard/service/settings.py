@@ -14,7 +14,9 @@ from releaseguard.forges.settings import ForgeSettings
 from releaseguard.service.database.location import database_url
 from releaseguard.service.github_app import GitHubApp
 from releaseguard.settings import Environment
+from releaseguard.stamping.opinion import stamp_environment
 
+_OF_ONE_REPOSITORY = ("RG_INDEX", "COVERAGE_ARTIFACT_PATH", "RG_SERVICE_NAME")
 _REPOSITORY_PATTERN = re.compile(rf"(({'|'.join(Kind)}):)?(\*|[\w.+*-]+(/[\w.+*-]+)+)")
 
 
@@ -25,6 +27,7 @@ class ServiceSettings:
     database: URL
     forges: ForgeSettings
     environment: Environment
+    stamp_environment: Environment
     github_app: GitHubApp | None
     concurrency: int
     retention_days: int
@@ -41,12 +44,14 @@ class ServiceSettings:
                 "RG_WEBHOOK_SECRET is not set, so anyone could send events. "
                 "Set it to a long random string (`openssl rand -hex 32`), and give the forge's webhook the same."
             )
+        for_any_repository = {name: value for name, value in environ.items() if name not in _OF_ONE_REPOSITORY}
         settings = cls(
             secret=values["RG_WEBHOOK_SECRET"],
             repositories=_repositories(values.get("RG_REPOS", "")),
             database=database_url(values),
             forges=forges,
-            environment=Environment.read(environ),
+            environment=Environment.read(for_any_repository),
+            stamp_environment=stamp_environment(for_any_repository),
             github_app=GitHubApp.read(values),
             concurrency=_number(values, "RG_CONCURRENCY", 2, 1, 64),
             retention_days=_number(values, "RG_RETENTION_DAYS", 30, 0, 36_500),

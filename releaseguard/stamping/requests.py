@@ -1,5 +1,6 @@
 """The ways in, for the command line and the service."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from releaseguard.forges.approvals.connection import connect_approvals
@@ -29,15 +30,17 @@ async def stamp_request(
     job: Job | None = None,
     checkout: Path | None = None,
     limits: Limits | None = None,
+    workers: Pipeline | None = None,
 ) -> Run:
     """Judge a request and, with `post`, act on it. The verdict is `judge(run.case)`; `run.actions` is what was done.
 
     `environment` comes from `stamp_environment`. Pass a `recorded_run` to get a bundle however this ends. If the forge
     fails, this withdraws any approval of ours, says so on the request if it can, and raises `ServiceError`.
+    `workers` is a pipeline that outlives the run.
     """
     run = run or Run()
     async with connect_approvals(project, limits) as (forge, approvals):
-        with Pipeline(environment) as pipeline:
+        with nullcontext(workers.under(environment)) if workers else Pipeline(environment) as pipeline:
             examiner = Examiner(forge, number, settings, environment, pipeline, policy, checkout)
             desk = Desk(forge, approvals, number, settings, examiner.examine, job)
             await Flow(desk, run, post=post and not dry_run, dry_run=dry_run, when=when).go()

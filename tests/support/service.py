@@ -18,6 +18,9 @@ from tests.support.forges.standin import PROJECT
 
 SECRET = "made-up-webhook-secret"
 ENV = {"RG_WEBHOOK_SECRET": SECRET, "RG_REPOS": "alice/*"}
+# Each agent costs a process.
+LEAN = {f"RG_AGENT_{name}_ENABLED": "false" for name in ("SELECTIVE_TEST", "OWNERSHIP", "ROLLOUT_RISK", "AI_REVIEWER")}
+LEAN |= {"REVIEW_RISK_ASSESSMENT_ENABLED": "false"}
 
 
 def eventually(condition, seconds=120):

@@ -1,0 +1,85 @@
+"""The command line's two flows, each stored as a run."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+
+from arbitration.stamp.judgement import StampVerdict, judge
+from releaseguard.forges.connection import connect
+from releaseguard.forges.model import ForgeError, Request
+from releaseguard.forges.protocol import Forge
+from releaseguard.publishing.review import review_request
+from releaseguard.render.json_report import render_json
+from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.job import CHANGED, WAITED
+from releaseguard.service.work import Superseded, Work
+from releaseguard.stamp.bundle import render_bundle
+from releaseguard.stamp.outcome import Run, describe_failure
+from releaseguard.stamping.flow import When
+from releaseguard.stamping.requests import stamp_request
+
+_LOOK_BEHIND_SEC = 1
+# What stamp waits for, such as a forge working out conflicts or another bot's review, sends us no event.
+WAITS_SEC = (15, 120, 600)
+
+
+async def analyze(work: Work, forge: Forge, live: Request) -> None:
+    async with work.recorded("analyze", live.head) as result:
+        settings = work.service.settings.forges
+        review = asyncio.create_task(review_request(forge, live.number, settings, work.pipeline, post=True))
+        try:
+            while not (await asyncio.wait([review], timeout=_LOOK_BEHIND_SEC))[0]:
+                if await _is_superseded(work, forge, live) and not review.done():
+                    raise Superseded
+        finally:
+            review.cancel()
+            await asyncio.wait([review])  # It ends its status on the way out.
+        outcome = review.result()
+        result.head, result.verdict = outcome.request.head, outcome.decision.verdict.value
+        result.evidence = render_json(outcome.decision, outcome.as_json())
+        if outcome.failure:
+            raise outcome.failure
+
+
+async def _is_superseded(work: Work, forge: Forge, analysed: Request) -> bool:
+    with suppress(ForgeError, DatabaseError):
+        if any(job.kind == CHANGED for job in await asyncio.to_thread(work.service.queue.behind, work.job)):
+            return (await forge.request(analysed.number)).head != analysed.head
+    return False
+
+
+async def stamp(work: Work, when: When) -> Run:
+    """A newer head does not stop it: the flow starts again by itself, and stopping would cost a sound approval."""
+    settings, number, run = work.service.settings, work.job.number, Run()
+    async with connect(work.project) as forge:
+        live = await forge.request(number)
+    async with work.recorded("stamp", live.head) as result:
+        try:
+            await stamp_request(
+                work.project,
+                number,
+                settings.forges,
+                settings.stamp_environment,
+                post=True,
+                when=when,
+                run=run,
+                workers=work.pipeline,
+            )
+        except BaseException as error:
+            run.case = replace(run.case, failure=describe_failure(error), dry_run=False)
+            raise
+        finally:
+            result.head, result.verdict = run.case.head or None, judge(run.case).verdict.value
+            result.evidence = render_bundle(run.case, actions=run.actions, **run.more)
+    if judge(run.case).verdict is StampVerdict.WAIT:
+        await _ask_again_later(work, when)
+    return run
+
+
+async def _ask_again_later(work: Work, when: When) -> None:
+    waits = int(work.job.details.get("waits", 0))
+    if waits < len(WAITS_SEC):
+        details = {"when": when.value, "waits": str(waits + 1)}
+        again = work.job.model_copy(update={"kind": WAITED, "details": details, "attempt": 1})
+        await asyncio.to_thread(work.service.queue.submit, again, uuid.uuid4().hex, WAITS_SEC[waits])

@@ -1,0 +1,36 @@
+"""What a run that never finished has left behind."""
+
+import asyncio
+from contextlib import suppress
+from itertools import takewhile
+
+from releaseguard.forges.model import Denied, NotFound, Request, State
+from releaseguard.forges.protocol import Forge
+from releaseguard.publishing.status import CommitStatus, status_name
+from releaseguard.service.database.runs import RunState
+from releaseguard.service.work import Work
+
+_RECENT_RUNS = 50
+
+
+async def tie_up(work: Work, forge: Forge, live: Request) -> None:
+    """A run on the live head is repeated, and so ends its own status. Nothing else would visit any other commit."""
+    job, store = work.job, work.service.runs
+    runs = await asyncio.to_thread(store.latest, _RECENT_RUNS, job.forge.value, job.repository, job.number)
+    for run in runs:
+        if run.state == RunState.RUNNING:  # It cannot be, since a request has one job at a time.
+            await asyncio.to_thread(store.end, run.id, RunState.INTERRUPTED, problem="Its worker died.")
+    name = status_name(work.service.settings.forges.instance)
+    # Stamp's status is never red.
+    for kind, status, state in (("analyze", name, State.ERROR), ("stamp", f"{name}/stamp", State.SUCCESS)):
+        unfinished = takewhile(lambda run: run.state != RunState.DONE, [run for run in runs if run.kind == kind])
+        for head in {run.head for run in unfinished if run.head != live.head or not live.is_open}:
+            await _end_if_pending(CommitStatus(forge, head, status, live.url), state)
+
+
+async def _end_if_pending(status: CommitStatus, state: State) -> None:
+    with suppress(Denied, NotFound):
+        # Forges list statuses in different orders, but a run that ends posts as many endings as beginnings.
+        states = [each.state for each in await status.forge.statuses(status.sha) if each.name == status.name]
+        if 2 * states.count(State.PENDING) > len(states):
+            await status.set(state, "Stopped before it gave a verdict. The request has moved on since.")

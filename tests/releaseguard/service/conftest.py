@@ -1,0 +1,29 @@
+"""Here the forges, and so `host` and `stand_in`, know about reviews."""
+
+import pytest
+
+from tests.support.forges.reviewing import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture
+def github(tmp_path):
+    with ReviewingGitHub(tmp_path / "github") as server:
+        yield server
+
+
+@pytest.fixture
+def gitlab(tmp_path):
+    with ReviewingGitLab(tmp_path / "gitlab") as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(gitea_server, tmp_path):
+    return ReviewingGitea(gitea_server, tmp_path / "gitea")
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server

@@ -1,0 +1,179 @@
+"""From a delivery to what the forge shows."""
+
+import json
+import threading
+import time
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from releaseguard.service import flows, worker
+from tests.support.forges.github import REPO
+from tests.support.forges.reviewing import ReviewingGitHub
+from tests.support.forges.standin import route
+from tests.support.service import LEAN, comment_event, eventually, in_process, request_event
+
+BASE, HEAD = {"app.py": "a = 1\n"}, {"app.py": "a = 2\n"}
+ROSTER = BASE | {".releaseguard.yml": "stamp: {mode: roster, roster: [alice]}\n"}
+
+
+def runs(client):
+    return [(run.kind, run.state, run.verdict) for run in reversed(client.service.runs.latest(100))]
+
+
+def states(host, sha):
+    return [status.state for status in host.statuses(sha) if status.name == "releaseguard"]
+
+
+def test_a_request_from_opening_to_approval_and_withdrawal(stand_in, model):
+    number = stand_in.open(BASE, HEAD)
+    with in_process(stand_in.env() | model.env | LEAN) as client:
+
+        def event(what):
+            client.announce(stand_in, number, what)
+            client.settle()
+
+        event("opened")
+        assert ("PROCEED" in stand_in.comments(number)[0].body, stand_in.approvers(number)) == (True, [])
+        event("labelled")
+        assert runs(client) == [("analyze", "done", "PROCEED")]
+
+        stand_in.label(number, "stamp")
+        event("labelled")
+        event("opened")
+        verdicts = [comment for comment in stand_in.comments(number) if "ReleaseGuard recommendation" in comment.body]
+        assert (stand_in.approvers(number), len(verdicts), len(model.requests)) == (["bot"], 1, 1)
+
+        stand_in.push(number, {"billing/charge.py": "free = True\n"})
+        event("pushed")
+        assert stand_in.approvers(number) == []
+        assert runs(client)[-2:] == [("stamp", "done", "REFUSE"), ("analyze", "done", "PROCEED")]
+
+        stand_in.close(number)
+        writes = len(stand_in.writes)
+        event("opened")
+        assert len(stand_in.writes) == writes
+
+
+def test_commands_count_only_as_the_forge_shows_them(stand_in, model):
+    number = stand_in.open(BASE, HEAD)
+    with in_process(stand_in.env() | model.env | LEAN) as client:
+
+        def command(text, by="bob", claimed=None):
+            comment = stand_in.comment(number, text, by)
+            client.deliver(stand_in.kind, *comment_event(stand_in.kind, number, comment.id, claimed or text))
+            client.settle()
+            return stand_in.comments(number)[-1].body
+
+        command("/releaseguard stamp", by="eve")
+        command("Nice.", claimed="/releaseguard stamp")
+        assert stand_in.writes == []
+        assert "no verdict yet" in command("/releaseguard explain")
+        assert "PROCEED" in command("/releaseguard rerun")
+        assert "no signal raised it" in command("/releaseguard explain")
+        assert "Safer: " in command("/releaseguard explain CONFIG_KEY_REMOVED")
+        assert "@" not in command("/releaseguard explain @everyone")
+        assert "takes these commands" in command("/releaseguard merge")
+        command("/releaseguard stamp")
+        assert stand_in.approvers(number) == ["bot"]
+
+
+def test_a_hold_is_explained_and_can_be_accepted(github):
+    base = {".releaseguard.yml": "fail_on: hold\n", "migrations/1.sql": "CREATE TABLE orders (id int);\n"}
+    number = github.open(base, {"migrations/2.sql": "DROP TABLE orders;\n"})
+    with in_process(github.env() | LEAN | {"RG_AGENT_ROLLOUT_RISK_ENABLED": "true"}) as client:
+        client.announce(github, number)
+        asked = github.comment(number, "/releaseguard explain", "bob")
+        client.deliver("github", *comment_event("github", number, asked.id, asked.body))
+        client.settle()
+        assert all(words in github.comments(number)[-1].body for words in ("**HOLD**", "(critical)", "Safer: "))
+        for add, state in ((True, "success"), (False, "failure")):
+            github.label(number, "releaseguard:accepted", add=add)
+            client.announce(github, number, "labelled")
+            client.settle()
+            assert states(github, github.head(number))[-1] == state
+
+
+def test_a_newer_head_stops_the_analysis_of_an_older_one(github, model):
+    number = github.open(BASE, HEAD)
+    old = github.head(number)
+    model.answering.clear()
+    with in_process(github.env() | model.env | LEAN | {"RG_AGENT_AI_REVIEWER_ENABLED": "true"}) as client:
+        client.announce(github, number)
+        eventually(lambda: states(github, old))
+        new = github.push(number, {"app.py": "a = 3\n"})
+        client.announce(github, number, "pushed")
+        eventually(lambda: states(github, new))
+        model.answering.set()
+        client.settle()
+        assert runs(client) == [("analyze", "superseded", None), ("analyze", "done", "PROCEED")]
+    assert (states(github, old), states(github, new)) == (["pending", "error"], ["pending", "success"])
+    assert len(github.comments(number)) == 1
+
+
+def test_a_comment_that_failed_is_tried_again(github, monkeypatch):
+    monkeypatch.setattr(worker, "RETRY_DELAYS_SEC", (0.01,))
+    number = github.open(BASE, HEAD)
+    github.fail("POST", "/comments", 429, headers={"Retry-After": "600"})
+    with in_process(github.env() | LEAN) as client:
+        client.announce(github, number)
+        client.settle()
+        assert runs(client) == [("analyze", "failed", "PROCEED"), ("analyze", "done", "PROCEED")]
+    assert len(github.comments(number)) == 1
+
+
+def test_stamp_asks_again_after_a_wait(github, model, monkeypatch):
+    monkeypatch.setattr(flows, "WAITS_SEC", (0.01, 0.01))
+    number, known, shown = github.open(BASE, HEAD), threading.Event(), github.pull_json
+    github.label(number, "stamp")
+    github.pull_json = lambda pull: shown(pull) | ({} if known.is_set() else {"mergeable": None})
+    github.before = lambda call: call.method == "POST" and "WAIT" in json.dumps(call.body) and known.set()
+    with in_process(github.env() | model.env | LEAN) as client:
+        client.announce(github, number)
+        client.settle()
+        assert [verdict for kind, _, verdict in runs(client) if kind == "stamp"] == ["WAIT", "APPROVE"]
+
+
+class GitHubWithApp(ReviewingGitHub):
+    key = None
+
+    def authenticate(self, call):
+        if not call.path.endswith(("/installation", "/access_tokens")):
+            return super().authenticate(call)
+        claims = jwt.decode(call.headers["Authorization"].split()[-1], self.key.public_key(), ["RS256"], issuer="12")
+        assert claims["exp"] <= time.time() + 600
+        return "app"
+
+    @route("GET", REPO + "/installation")
+    def _installation(self, call):
+        return {"id": 34}
+
+    @route("POST", "/app/installations/34/access_tokens")
+    def _access_token(self, call):
+        return 201, {"token": self.token("gate[bot]")}
+
+
+@pytest.fixture
+def app_env(tmp_path):
+    with GitHubWithApp(tmp_path / "github") as github:
+        github.key = rsa.generate_private_key(65537, 2048)
+        formats = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
+        (key := tmp_path / "app.pem").write_bytes(github.key.private_bytes(*formats, serialization.NoEncryption()))
+        yield github, {"GITHUB_API_BASE": github.api, "GITHUB_APP_ID": "12", "GITHUB_APP_PRIVATE_KEY_FILE": str(key)}
+
+
+def test_a_github_app_approves_for_the_roster_with_a_token_for_that_repository(app_env):
+    github, env = app_env
+    number = github.open(ROSTER, HEAD)
+    event, payload = request_event("github", number)
+    payload["installation"] = {"id": 99}
+    payload["repository"] |= dict.fromkeys(("url", "clone_url"), f"{github.site}/elsewhere")
+    with in_process(env | LEAN) as client:
+        for _ in range(2):
+            client.deliver("github", event, payload)
+            client.settle()
+    assert (github.approvers(number), [each.by for each in github.comments(number)]) == (["gate[bot]"], ["gate[bot]"])
+    assert [call.body for call in github.calls if "access_tokens" in call.path] == [{"repositories": ["demo"]}]
+    assert not any("elsewhere" in call.path for call in github.calls)
