@@ -85,6 +85,7 @@ def test_a_hold_is_explained_and_can_be_accepted(github):
     number = github.open(base, {"migrations/2.sql": "DROP TABLE orders;\n"})
     with in_process(github.env() | LEAN | {"RG_AGENT_ROLLOUT_RISK_ENABLED": "true"}) as client:
         client.announce(github, number)
+        client.settle()
         asked = github.comment(number, "/releaseguard explain", "bob")
         client.deliver("github", *comment_event("github", number, asked.id, asked.body))
         client.settle()
