@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.forges.reviewing import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
+from tests.support.forges.approvals import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
 from tests.support.model_server import ModelServer
 
 

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from releaseguard.service import flows, worker
+from tests.support.forges.approvals import ReviewingGitHub
 from tests.support.forges.github import REPO
-from tests.support.forges.reviewing import ReviewingGitHub
 from tests.support.forges.standin import route
 from tests.support.service import LEAN, comment_event, eventually, in_process, request_event
 
