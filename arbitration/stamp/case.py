@@ -116,3 +116,5 @@ class Case:
     failure: str | None = None
     """Why the run could not finish: no key, no answer from the model, a forge fault, a crash."""
     dry_run: bool = False
+    targets: tuple[str, ...] = ()
+    """The only branches into which a request may be approved, as patterns. The operator's, not policy's."""

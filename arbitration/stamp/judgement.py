@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 from arbitration.findings import AgentName
 from arbitration.stamp.assurance import Assurance, assurance_for
@@ -82,6 +83,8 @@ def _from_run(case: Case) -> Iterator[Objection]:
         yield Objection(_ERROR, case.failure)
     if case.policy_problem:
         yield Objection(_ESCALATE, f"Nothing is approved until the policy is mended. {case.policy_problem}")
+    if case.request and case.targets and not any(fnmatchcase(case.request.target_branch, t) for t in case.targets):
+        yield Objection(_REFUSE, f"Stamp approves only requests into {listing(map(code, case.targets))}.")
     if case.request and case.request.head != case.head and not case.failure:
         yield Objection(_WAIT, "The request has moved on from the commit that was judged.")
 

@@ -44,6 +44,7 @@ jobs:
           RG_FORGE: gitea
           GITEA_TOKEN: ${{ secrets.RG_STAMP_TOKEN }}
           STAMPFN_ANTHROPIC_API_KEY: ${{ secrets.STAMPFN_ANTHROPIC_API_KEY }}
+          RG_STAMP_TARGETS: ${{ github.event.repository.default_branch }}  # Add only protected branches.
           # A comment can only take an approval away.
           WHEN: ${{ github.event_name == 'issue_comment' && 'never' || 'if-labelled' }}
         run: '"$RUNNER_TEMP/releaseguard/bin/analyzer" stamp --post --approve "$WHEN" --output-json "$RUNNER_TEMP/stamp.json"'

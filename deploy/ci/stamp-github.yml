@@ -57,6 +57,7 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ steps.app.outputs.token }}
           STAMPFN_ANTHROPIC_API_KEY: ${{ secrets.STAMPFN_ANTHROPIC_API_KEY }}
+          RG_STAMP_TARGETS: ${{ github.event.repository.default_branch }}  # Add only protected branches.
           # A comment, an edit or another label can only take an approval away.
           WHEN: >-
             ${{ (contains(fromJSON('["opened", "reopened", "ready_for_review", "synchronize"]'), github.event.action)

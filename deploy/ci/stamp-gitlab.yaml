@@ -19,6 +19,7 @@
   interruptible: false
   variables:
     GIT_STRATEGY: none  # ReleaseGuard fetches the commits itself, and only reads them.
+    RG_STAMP_TARGETS: $CI_DEFAULT_BRANCH  # Add only protected branches.
   script:
     - rm -f releaseguard-stamp.json  # A runner may reuse an earlier job's folder.
     - RG_INDEX="$RG_HOME/index" GITLAB_TOKEN="$RG_STAMP_TOKEN" "$RG_HOME/bin/analyzer" stamp --post --approve if-labelled

@@ -91,7 +91,7 @@ def _discussion(request: LiveRequest, policy: StampPolicy, visibility: Visibilit
             shown.append(line)
         else:
             left_out += 1
-    return "\n".join(shown + [_lines([{"older_entries_not_shown": left_out}])] * bool(left_out))
+    return "\n".join(shown + [_lines([{"older_entries_not_shown": left_out}])] * bool(left_out)) or "None."
 
 
 def _entries(request: LiveRequest, visibility: Visibility) -> Iterator[tuple[float, Person, str, dict[str, object]]]:

@@ -26,9 +26,8 @@ _SPECIALISTS = (
 
 def reason_for(case: Case) -> str:
     """Plain text."""
-    objections = judge(case).objections
-    if objections:
-        return f"Not approved. {objections[0].reason}"
+    if reasons := _reasons(case):
+        return f"Not approved. {reasons[0]}"
     return "Not approved." if case.dry_run else "Approved."
 
 
@@ -53,7 +52,7 @@ def roster_approval(case: Case, decision: Decision | str) -> str:
 
 def verdict_comment(case: Case, verdicts: int, withdrawal: str | None, *, label_removed: bool) -> str:
     judgement, label = judge(case), code(case.policy.label)
-    reasons = "\n".join(f"- {_text(objection.reason)}" for objection in judgement.objections[:10])
+    reasons = "\n".join(f"- {_text(reason)}" for reason in _reasons(case)[:10])
     if case.policy.mode == "roster":
         return "\n\n".join((_heading(judgement.verdict), reasons, *_quoted(withdrawal), _count(case, verdicts)))
     if judgement.verdict in (StampVerdict.WAIT, StampVerdict.ERROR):
@@ -80,6 +79,12 @@ def with_note(text: str, note: str) -> str:
         text = "## ⚠️ Stamp: not approved"
     verdict, *notes = text.split(_NOTE)
     return _NOTE.join((verdict[:_LONGEST_COMMENT], *[*notes, _text(note)][-_MAX_NOTES:]))
+
+
+def _reasons(case: Case) -> list[str]:
+    judgement = judge(case)
+    denials = [gate.message for gate in judgement.gates if gate.gate == "deny-list"]
+    return [f"{'On the deny-list as ' * (each.reason in denials)}{each.reason}" for each in judgement.objections]
 
 
 def _heading(verdict: StampVerdict) -> str:

@@ -1,5 +1,6 @@
 """The whole flow, through git, HTTP and the model's protocol."""
 
+import asyncio
 import json
 
 import pytest
@@ -80,6 +81,15 @@ async def test_a_retarget_withdraws_even_if_it_is_undone(stand_in, stamp):
     assert "target branch was changed" in sticky(stand_in, number)
 
 
+async def test_a_branchs_own_policy_cannot_make_it_a_target(github, stamp):
+    number, env = github.open(BASE, RISKY), {"RG_STAMP_TARGETS": "main, release/*"}
+    for branch, verdict in (("mine", "REFUSE"), ("release/1", "APPROVE")):
+        github.branch(branch)
+        github.commit({".releaseguard.yml": ROSTER[".releaseguard.yml"]}, branch)
+        github.retarget(number, branch)
+        assert await stamp(github, number, env=env) == verdict
+
+
 async def test_nothing_is_written_unless_asked(stand_in, stamp, model):
     number = labelled(stand_in)
     assert (await stamp(stand_in, number, dry_run=True), model.requests) == ("DRY-RUN", [])
@@ -120,19 +130,37 @@ async def test_verdicts_share_one_counted_comment_and_only_judgements_take_the_l
     ],
     ids=["push", "draft", "close", "changes requested", "eyes", "policy"],
 )
-async def test_what_happens_just_as_the_approval_is_sent_is_caught(stand_in, stamp, happens):
-    number = labelled(stand_in)
+async def test_what_happens_just_as_the_approval_is_sent_is_caught(github, stamp, happens):
+    number = labelled(github)
+    github.before = lambda call: call.method == "POST" and call.path.endswith("/reviews") and happens(github, number)
+    assert (await stamp(github, number), github.approvers(number)) == ("REFUSE", [])
 
-    def before(call):
-        if call.method == "POST" and call.path.endswith(("/reviews", "/approve")):
-            happens(stand_in, number)
 
-    stand_in.before = before
-    try:
-        assert await stamp(stand_in, number) == "REFUSE"
-    except ServiceError as error:
-        assert error.status == 409  # GitLab checks the commit itself.
-    assert stand_in.approvers(number) == []
+async def test_gitlab_is_given_the_commit_and_keeps_no_approval_that_lost_its_note(gitlab, stamp):
+    number = labelled(gitlab)
+    gitlab.fail("POST", "/notes", 403)
+    with pytest.raises(ServiceError, match="403"):
+        await stamp(gitlab, number)
+    assert gitlab.approvers(number) == []
+    gitlab.before = lambda call: call.path.endswith("/approve") and gitlab.push(number, RISKY)
+    with pytest.raises(ServiceError, match="SHA does not match"):
+        await stamp(gitlab, number)
+    assert gitlab.approvers(number) == []
+
+
+async def test_a_cancelled_run_withdraws_what_it_had_not_confirmed(github, stamp):
+    number, loop = labelled(github), asyncio.get_running_loop()
+    running = asyncio.create_task(stamp(github, number))
+
+    def cancel_once(call):
+        if github.approvers(number):
+            github.before = lambda call: None
+            loop.call_soon_threadsafe(running.cancel)
+
+    github.before = cancel_once
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    assert (github.approvers(number), github.labels(number)) == ([], ["stamp"])
 
 
 async def test_an_approval_that_got_no_answer_is_not_sent_again(github, stamp):
@@ -281,7 +309,7 @@ async def test_roster_mode_spends_nothing_on_the_ineligible_and_explains_self_ap
 
 
 def test_the_command_acts_and_leaves_a_bundle_even_when_the_forge_fails(github, model, tmp_path):
-    number, env = labelled(github), github.env() | model.env | {"CI": "true"}
+    number, env = labelled(github), github.env() | model.env | {"CI": "true", "RG_AGENT_AI_REVIEWER_ENABLED": "false"}
     done = analyzer("stamp", github.url(number), "--post", cwd=tmp_path, env=env)
     assert (done.returncode, github.approvers(number)) == (0, ["bot"]), done.stdout + done.stderr
     bundle = json.loads((tmp_path / "releaseguard-stamp.json").read_text())
