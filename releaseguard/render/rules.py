@@ -9,6 +9,7 @@ from rich.text import Text
 from agents.rollout_risk.catalogue import RULES
 from agents.rollout_risk.rule import Category, Rule
 from arbitration.findings import Severity
+from releaseguard.render.other_rules import OTHER_RULES
 from releaseguard.render.terminal import styled
 
 
@@ -24,17 +25,25 @@ def print_rules(console: Console) -> None:
         console.print(category, style="bold")
         for rule in rules:
             console.print(Text.assemble(f"  {rule.severity:<9} ", (rule.id, "cyan")))
+    for agent, others in groupby(OTHER_RULES.items(), key=lambda item: item[1].agent):
+        console.print(agent, style="bold")
+        for name, other in others:
+            console.print(Text.assemble(f"  {other.severity:<9} ", (name, "cyan")))
 
 
-def print_rule(console: Console, rule: Rule[Any]) -> None:
-    console.print(Text.assemble((rule.id, "bold"), f"  ({rule.severity}, {rule.category})\n"))
+def print_rule(console: Console, name: str) -> None:
+    rule = RULES.get(name) or OTHER_RULES[name]
+    kind = f"{rule.severity}, {rule.category}" if isinstance(rule, Rule) else rule.agent
+    console.print(Text.assemble((name, "bold"), f"  ({kind})\n"))
     console.print(Text.assemble(("Why: ", "bold"), styled(rule.reason)))
     console.print(Text.assemble(("Safer: ", "bold"), styled(rule.remedy)))
+    if name not in RULES:
+        return
     console.print(
         "\nTo retune or silence it, merge this into .releaseguard.yml on the target branch:\n\n"
         "rollout_risk:\n"
         "  rules:\n"
-        f"    - rule: {rule.id}\n"
+        f"    - rule: {name}\n"
         "      paths: [some/folder/]\n"
         '      severity: "off"  # or critical, high, medium, low, info\n'
         "      reason: Say why it does not apply here."

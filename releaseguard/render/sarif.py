@@ -8,6 +8,7 @@ from arbitration.findings import Finding, Severity
 from releaseguard import __version__
 from releaseguard.render.annotations import Annotation, annotations
 from releaseguard.render.json_report import to_json
+from releaseguard.render.other_rules import OTHER_RULES
 
 _LEVELS = {Severity.CRITICAL: "error", Severity.HIGH: "error", Severity.MEDIUM: "warning"}
 
@@ -48,6 +49,8 @@ def _rule(example: Finding) -> dict[str, object]:
             "defaultConfiguration": {"level": _LEVELS.get(known.severity, "note")},
             "properties": {"tags": [known.category]},
         }
+    elif other := OTHER_RULES.get(example.rule):
+        rule |= {"fullDescription": {"text": other.reason}, "help": {"text": other.remedy}}
     return rule
 
 

@@ -19,13 +19,15 @@ def explain(rule: str | None) -> None:
     import difflib
 
     from agents.rollout_risk.catalogue import RULES
+    from releaseguard.render.other_rules import OTHER_RULES
     from releaseguard.render.rules import print_rule, print_rules
     from releaseguard.render.terminal import make_console
 
+    known = [*RULES, *OTHER_RULES]
     if rule is None:
         print_rules(make_console())
-    elif known := RULES.get(rule.strip().lower().replace("_", "-")):
-        print_rule(make_console(), known)
+    elif (name := rule.strip().lower().replace("_", "-")) in known:
+        print_rule(make_console(), name)
     else:
-        hint = "".join(f" Did you mean {nearest}?" for nearest in difflib.get_close_matches(rule, RULES, n=1))
+        hint = "".join(f" Did you mean {nearest}?" for nearest in difflib.get_close_matches(rule, known, n=1))
         raise InputError(f"There is no rule {rule!r}.{hint} `analyzer explain` lists them all.")
