@@ -58,12 +58,14 @@ class Pipeline:
     ) -> Decision:
         """`started` is the `time.monotonic()` from which the whole analysis's limit counts; by default, now."""
         policy = self._environment.applied_to(loaded.policy)
-        if self._environment.api_key and policy.ai_reviewer.enabled and change.files:
+        # The defaults that stand in for a broken policy withhold nothing.
+        may_send = loaded.problem is None
+        if self._environment.api_key and policy.ai_reviewer.enabled and change.files and may_send:
             self._announce("Sending the diff to the AI reviewer. RG_AGENT_AI_REVIEWER_ENABLED=false stops that.")
         limits = policy.timeouts
         remaining = limits.analyze_sec - (time.monotonic() - started if started else 0)
         timeout = max(min(limits.agent_sec or remaining, remaining), 0)
-        agents, skipped = self._roster(policy, timeout)
+        agents, skipped = self._roster(policy, timeout, may_send)
         if policy.risk_assessment.enabled:
             agents.append(RiskAssessmentAgent(diff_trees, issue, author or Author()))
         # After the limit is set, so that a database which is down cannot time an agent out.
@@ -83,7 +85,7 @@ class Pipeline:
             return ()
         return (Unexamined(WHOLE_CHANGE, "The shared index could not be read, so only the local one was.", False),)
 
-    def _roster(self, policy: Policy, timeout: float) -> tuple[list[Agent], list[AgentResult]]:
+    def _roster(self, policy: Policy, timeout: float, may_send: bool) -> tuple[list[Agent], list[AgentResult]]:
         key, url = self._environment.api_key, self._environment.api_base_url
         available: dict[AgentName, Agent | None] = {
             AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
@@ -97,6 +99,9 @@ class Pipeline:
                 skipped.append(AgentResult(name, AgentStatus.SKIPPED, "Switched off."))
             elif agent is None:
                 skipped.append(AgentResult(name, AgentStatus.SKIPPED, "No `ANTHROPIC_API_KEY` is set."))
+            elif name is AgentName.AI_REVIEWER and not may_send:
+                reason = "Nothing is sent until the policy, which says what to withhold, can be read."
+                skipped.append(AgentResult(name, AgentStatus.SKIPPED, reason))
             else:
                 agents.append(agent)
         return agents, skipped

@@ -19,7 +19,7 @@ from agents.evidence import Evidence
 from arbitration.change import Change
 from arbitration.findings import AgentName, AgentResult, AgentStatus, Finding, status_given
 from arbitration.metadata.ai_reviewer import DroppedFinding, ModelReview
-from arbitration.text import count
+from arbitration.text import count, printable
 
 _LONGEST_MARGIN_SEC = 5
 
@@ -39,14 +39,15 @@ class AiReviewerAgent:
         visibility = Visibility(change, policy.withhold, self.options.send_untracked)
         parts, unread = split(change, visibility, policy.max_parts)
         if not parts:
-            return AgentResult(
-                self.name, AgentStatus.SKIPPED, "Nothing could be sent to the model.", unexamined=tuple(unread)
-            )
+            status = AgentStatus.PARTIAL if any(gap.needed for gap in unread) else AgentStatus.SKIPPED
+            return AgentResult(self.name, status, "Nothing could be sent to the model.", unexamined=tuple(unread))
 
         guidance = stack_guidance(change, evidence, self.options, visibility)
         readable = replace(change, files=visibility.readable(change))
         retrieved = retrieve(readable, evidence, self.options.retrieval) if policy.retrieval else None
-        passages = retrieved.passages if retrieved else ()
+        # Retrieval reads the target branch, and does not know which documents the change moves out of view.
+        hidden = tuple(f"{printable(file.base_path)}:" for file in change.files if visibility.why_unnamed(file.path))
+        passages = [each for each in retrieved.passages if not each.source.startswith(hidden)] if retrieved else []
         sources = {name: name for name in guidance.names} | {passage.id: passage.source for passage in passages}
         context = [*stated_intent(change.intent, evidence), *passage_blocks(passages)]
         briefing = Briefing(parts, context, guidance.text, sources)

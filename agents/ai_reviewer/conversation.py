@@ -1,6 +1,7 @@
 """Asking the model one question: the tool loop, its caps, the deadline, and reuse of a stored answer."""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ _MAX_LOOKUPS = 40
 _WIND_DOWN = 0.7
 """Past this share of the tokens or the time, the model must answer with what it has."""
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_CODE_BLOCK = re.compile(r"\s*```(?:json)?\s(.*)```\s*", re.DOTALL)
 OUT_OF_TIME = "The model did not answer in time; `AGENT_TIMEOUT_SEC` and `ANALYZE_TIMEOUT_SEC` set the limit."
 
 
@@ -60,18 +62,19 @@ class Model:
         asked = (self._endpoint.provider, self._endpoint.base_url, self._policy.model, self._policy.max_turns)
         question = digest(asked, system, prompt, shape.model_json_schema(), tools)
         try:
-            stored = recall(self._evidence.index, question)
+            stored = recall(self._evidence.index, question, self._endpoint.key)
             if stored and all(self._still_holds(lookup) for lookup in stored.lookups):
                 return Answer(_parse(stored.reply, shape), reused=True, tool_calls=len(stored.lookups))
             # The SDK obeys any retry-after and waits ten minutes for a reply, so the limit has to be ours.
             async with asyncio.timeout(self._deadline - time.monotonic()):
-                stored = await self._converse(system, prompt, shape, tools)
+                stored, hurried = await self._converse(system, prompt, shape, tools)
             reply = _parse(stored.reply, shape)
         except ReviewFailed as failure:
             return Answer(None, str(failure))
         except TimeoutError:
             return Answer(None, OUT_OF_TIME)
-        remember(self._evidence.index, question, stored)
+        if not hurried:  # The next run may have the time and tokens to look further.
+            remember(self._evidence.index, question, stored, self._endpoint.key)
         return Answer(reply, tool_calls=len(stored.lookups))
 
     @cached_property
@@ -80,7 +83,8 @@ class Model:
 
         return Client(self._endpoint, self._policy.model, self._policy.requests_per_minute)
 
-    async def _converse(self, system: str, prompt: str, shape: type[Reply], tools: bool) -> Stored:
+    async def _converse(self, system: str, prompt: str, shape: type[Reply], tools: bool) -> tuple[Stored, bool]:
+        """The answer, and whether the model was hurried into it."""
         messages: list[dict[str, Any]] = [{"role": "user", "content": [{"type": "text", "text": prompt}]}]
         lookups: list[Lookup] = []
         room = _TOOL_CHARACTERS
@@ -89,17 +93,18 @@ class Model:
                 raise ReviewFailed(
                     f"The review used its {self._policy.max_tokens:,} tokens (`ai_reviewer.max_tokens`)."
                 )
-            must_answer = not (tools and turns_left and room > 0) or self._winding_down()
+            may_look = bool(tools and turns_left and room > 0)
+            must_answer = not may_look or self._winding_down()
             sent = _with_breakpoint(messages) if tools else messages
             turn = await self._client.send(system, sent, shape, TOOLS if tools else {}, must_answer)
             self.meter.add(turn.usage)
             turn.check_complete()
             if not turn.tool_calls:
-                return Stored(reply=turn.text, lookups=lookups)
+                return Stored(reply=turn.text, lookups=lookups), may_look and must_answer
             if must_answer:
                 break
             results, room = await self._run_tools(turn, lookups, room)
-            messages += [{"role": "assistant", "content": turn.content}, {"role": "user", "content": results}]
+            messages += [{"role": "assistant", "content": turn.echo}, {"role": "user", "content": results}]
         raise ReviewFailed("The model kept calling tools and gave no review (`ai_reviewer.max_turns`).")
 
     async def _run_tools(self, turn: Turn, lookups: list[Lookup], room: int) -> tuple[list[dict[str, Any]], int]:
@@ -132,7 +137,8 @@ def _with_breakpoint(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _parse(text: str, shape: type[Shape]) -> Shape:
+    block = _CODE_BLOCK.fullmatch(text)  # As a model answers through a gateway that drops the reply's schema.
     try:
-        return shape.model_validate_json(text)
+        return shape.model_validate_json(block[1] if block else text)
     except ValidationError:
         raise ReviewFailed("The model's reply was not a valid review.") from None

@@ -1,17 +1,20 @@
 """Checking each of the model's findings against the diff, then merging and filtering them."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from agents.ai_reviewer.parts import Row
 from agents.ai_reviewer.schema import QualityConcern, ReportedFinding
-from agents.evidence.secrets import redact
+from agents.evidence.secrets import REDACTED, redact
 from arbitration.findings import AgentName, Confidence, Finding, Location, Severity, worst_first
 from arbitration.metadata.ai_reviewer import QUALITY_RULE, SHOWSTOPPER_RULE
 from arbitration.text import printable
 
 _SHORTEST_PARTIAL_QUOTE = 12
+_MARGIN = re.compile(r"(?:\d+ )?[-+]? ?")
+"""The number and sign that we print before a line."""
 _LONGEST_TITLE, _LONGEST_TEXT = 160, 1200
 _MAX_LESSER_FINDINGS = 20
 # No row of the matrix reads a reviewer finding below high, so code quality cannot raise a verdict.
@@ -23,7 +26,8 @@ def ground(item: ReportedFinding, rows: Sequence[Row], sources: Mapping[str, str
 
     `sources` maps each id that the model may cite to the name that a reader is given.
     """
-    location = _locate(item, rows)
+    row = _quoted_row(item, rows)
+    location = row and Location(row.path, row.number, row.number, "head" if row.sign == "+" else "base")
     title, body = tidy(item.title), tidy(item.body, _LONGEST_TEXT)
     identity = f"{AgentName.AI_REVIEWER}:{item.category}:{item.file}:{title}"
     is_quality = isinstance(item, QualityConcern)
@@ -36,7 +40,7 @@ def ground(item: ReportedFinding, rows: Sequence[Row], sources: Mapping[str, str
         body=body if location else f"{body} The line that the model quoted is not in the diff.",
         suggestion=tidy(item.suggestion, _LONGEST_TEXT),
         location=location,
-        confidence=Confidence(item.confidence) if location else Confidence.LOW,
+        confidence=_confidence(item, row),
         references=tuple(dict.fromkeys(sources[cited] for cited in item.references if cited in sources)),
     )
 
@@ -63,8 +67,16 @@ def tidy(text: str, limit: int = _LONGEST_TITLE) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def _confidence(item: ReportedFinding, row: Row | None) -> Confidence:
+    if row is None:
+        return Confidence.LOW
+    # The model did not see all of this line, and placeholders are redacted too: a "leaked password" may be none.
+    guessed = REDACTED in row.text and item.confidence == "high"
+    return Confidence.MEDIUM if guessed else Confidence(item.confidence)
+
+
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Findings with one id, or of one category on one line, are one. The strongest stands for them."""
+    """Findings of one category on one line are one, and so is an unlocated repeat. The strongest stands for them."""
 
     def strongest_first(finding: Finding) -> tuple[object, ...]:
         order = worst_first(finding)
@@ -74,26 +86,33 @@ def _merged(findings: Iterable[Finding]) -> list[Finding]:
     places: dict[tuple[Location, str], str] = {}
     for finding in sorted(findings, key=strongest_first):
         key = finding.stable_id
-        if finding.location and key not in unique:
+        if finding.location:
+            while key in unique:  # The same title on another line is another bug, which must be refuted on its own.
+                key = hashlib.sha256(key.encode()).hexdigest()
             key = places.setdefault((finding.location, finding.category), key)
-        first = unique.get(key, finding)
+        first = unique.get(key) or replace(finding, stable_id=key)
         unique[key] = replace(first, references=tuple(dict.fromkeys(first.references + finding.references)))
     return list(unique.values())
 
 
-def _locate(item: ReportedFinding, rows: Sequence[Row]) -> Location | None:
-    quotes = {" ".join(line.split()) for line in item.quote.split("\n")}
-    quotes |= {quote[1:].lstrip() for quote in quotes if quote.startswith(("+", "-"))}
-    if "\n" in item.quote.strip():  # Of several lines, a lone brace would match anywhere.
-        quotes = {quote for quote in quotes if len(quote) >= _SHORTEST_PARTIAL_QUOTE}
+def _quoted_row(item: ReportedFinding, rows: Sequence[Row]) -> Row | None:
+    """The changed line that is quoted. All of a longer quote must be in the diff, lest one true line carry the rest."""
+    named = {path for path in {row.path for row in rows} if printable(path) == item.file.removeprefix("./")}
+    texts = {row: " ".join(row.text.split()) for row in rows if row.path in named}
+    # A lone brace would match anywhere, and an ellipsis nowhere.
+    quotes = [" ".join(line.split()) for line in item.quote.split("\n") if any(map(str.isalnum, line))]
+    matches = [[row for row, text in texts.items() if _is_quote_of(quote, text)] for quote in quotes]
+    if not all(matches):
+        return None
+    changed = (
+        row
+        for quote, found in zip(quotes, matches, strict=True)
+        for row in found
+        if row.sign != " " and (len(quotes) == 1 or len(quote) >= _SHORTEST_PARTIAL_QUOTE)
+    )
+    return min(changed, key=lambda row: (abs(row.number - item.line), row.sign != "+"), default=None)
 
-    def is_quoted(row: Row) -> bool:
-        text = " ".join(row.text.split())
-        return any(
-            quote == text or (len(quote) >= _SHORTEST_PARTIAL_QUOTE and quote in text) for quote in quotes if quote
-        )
 
-    paths = {path for path in {row.path for row in rows} if printable(path) == item.file}
-    found = (row for row in rows if row.path in paths and row.sign != " " and is_quoted(row))
-    row = min(found, key=lambda row: (abs(row.number - item.line), row.sign != "+"), default=None)
-    return row and Location(row.path, row.number, row.number, "head" if row.sign == "+" else "base")
+def _is_quote_of(quote: str, text: str) -> bool:
+    spellings = filter(None, (quote, _MARGIN.sub("", quote, count=1)))
+    return any(each == text or (len(each) >= _SHORTEST_PARTIAL_QUOTE and each in text) for each in spellings)

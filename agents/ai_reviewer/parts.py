@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from agents.ai_reviewer.visibility import Visibility
-from agents.evidence.secrets import redact_hunk
-from arbitration.change import Change, FileChange
+from agents.ai_reviewer.visibility import HunkRedactor, Visibility
+from agents.evidence import Evidence
+from arbitration.change import Change, Content, FileChange, FileStatus
 from arbitration.findings import Unexamined
-from arbitration.paths import PathKind, classify
+from arbitration.paths import PathKind, classify, is_code
+from arbitration.policy import Policy
 from arbitration.sensitive import categories_of_path
 from arbitration.text import count, printable
 
@@ -53,13 +54,22 @@ def split(change: Change, visibility: Visibility, max_parts: int) -> tuple[list[
             unexamined.append(Unexamined(file.path, f"Not sent to the model: {reason}.", needed=False))
         elif file.hunks:
             files.append(file)
+        elif _is_unreadable_source(file):
+            reason = "Not sent to the model: it is source code, but a NUL byte makes it binary."
+            unexamined.append(Unexamined(file.path, reason, needed=True))
 
-    packer = _Packer(max_parts)
+    packer = _Packer(max_parts, Evidence(change, Policy()))
     files.sort(key=_riskiest_first)
     for needed, group in groupby(files, key=lambda file: _is_needed(file.path)):
         unexamined += [Unexamined(path, reason, needed) for path, reason in packer.add(list(group))]
     filled = [rows for rows in packer.parts if rows]
     return [_part(change, visibility, rows) for rows in filled], unexamined
+
+
+def _is_unreadable_source(file: FileChange) -> bool:
+    """Most languages run a file that has a NUL in a comment, but git shows none of its lines."""
+    remains = file.content is Content.BINARY and file.status is not FileStatus.DELETED
+    return remains and is_code(file.path) and _is_needed(file.path)
 
 
 def _is_needed(path: str) -> bool:
@@ -73,14 +83,15 @@ def _riskiest_first(file: FileChange) -> tuple[int, bool, int, str]:
 
 
 class _Packer:
-    def __init__(self, max_parts: int) -> None:
+    def __init__(self, max_parts: int, evidence: Evidence) -> None:
+        self._evidence = evidence
         self.parts: list[list[Row]] = [[] for _ in range(max_parts)]
         self._room = [PART_CHARACTERS] * max_parts
 
     def add(self, files: Sequence[FileChange]) -> Iterator[tuple[str, str]]:
         """Files take turns, so that a huge one cannot crowd out the rest. Yields each path cut short, and how."""
         limit = f"the diff does not fit in {count(len(self.parts), 'part')} (`ai_reviewer.max_parts`)"
-        turns = deque((_pieces(file), False) for file in files)
+        turns = deque((_pieces(file, self._evidence), False) for file in files)
         while turns:
             pieces, begun = turns.popleft()
             if (piece := next(pieces, None)) is None:
@@ -107,10 +118,10 @@ def _size(row: Row) -> int:
     return len(str(row)) + 1
 
 
-def _pieces(file: FileChange) -> Iterator[list[Row]]:
+def _pieces(file: FileChange, evidence: Evidence) -> Iterator[list[Row]]:
     piece: list[Row] = []
     size = 0
-    for row in _rows(file):
+    for row in _rows(file, evidence):
         if piece and size + _size(row) > FILE_CHARACTERS:
             yield piece
             piece, size = [], 0
@@ -120,10 +131,11 @@ def _pieces(file: FileChange) -> Iterator[list[Row]]:
         yield piece
 
 
-def _rows(file: FileChange) -> Iterator[Row]:
+def _rows(file: FileChange, evidence: Evidence) -> Iterator[Row]:
+    redactor = HunkRedactor(file.path, lambda: evidence.old_text(file), lambda: evidence.new_text(file))
     for index, hunk in enumerate(file.hunks):
         old, new = max(hunk.old_start, 1), max(hunk.new_start, 1)
-        for line in redact_hunk(hunk, file.path):
+        for line in redactor.lines(hunk):
             sign = line[0]
             yield Row(file.path, index, old if sign == "-" else new, sign, line[1:])
             old += sign != "+"

@@ -2,7 +2,7 @@
 
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from arbitration.risk.issue_tier import Criteria, Rollback, Scope
 
@@ -22,6 +22,11 @@ class ReportedFinding(Reply):
     category: str
     severity: str
     confidence: Literal["high", "medium", "low"]
+
+    @field_validator("category", "severity", "confidence", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
 
 
 class Showstopper(ReportedFinding):

@@ -33,6 +33,11 @@ class Turn(BaseModel):
         return "".join(str(block.get("text")) for block in self.content if block.get("type") == "text")
 
     @property
+    def echo(self) -> list[dict[str, Any]]:
+        """The content to send back. The API may give an empty text block, but does not accept one."""
+        return [block for block in self.content if block.get("type") != "text" or str(block.get("text")).strip()]
+
+    @property
     def tool_calls(self) -> list[dict[str, Any]]:
         return [block for block in self.content if block.get("type") == "tool_use"]
 

@@ -39,7 +39,7 @@ class Evidence:
 
     @cached_property
     def index(self) -> Index:
-        return Index(self._index_folder or default_folder(self.revisions.git_dir) if self.revisions else None)
+        return Index(self._index_folder or (default_folder(self.revisions.git_dir) if self.revisions else None))
 
     def old_text(self, file: FileChange) -> str | None:
         """The whole file before the change: empty if it is new, None if that cannot be known."""

@@ -53,7 +53,7 @@ def redact(text: str, path: str = "") -> str:
 def redact_hunk(hunk: Hunk, path: str) -> list[str]:
     """A hunk's lines, signs kept. Also hides what only the lines above mark as secret, such as a Secret's data."""
     sides = {}
-    all_secret = not is_code(path) and any(map(_ALL_VALUES_SECRET.search, hunk.lines))
+    all_secret = not is_code(path) and any(map(_ALL_VALUES_SECRET.search, (hunk.heading, *hunk.lines)))
     for sign, lines in (("-", hunk.old_lines()), ("+", hunk.new_lines())):
         texts = [line.text for line in lines]
         if all_secret:

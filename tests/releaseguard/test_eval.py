@@ -8,14 +8,14 @@ from arbitration.findings import Location
 from releaseguard.cli.commands.eval import eval as eval_command
 from releaseguard.errors import InputError
 from releaseguard.evaluation.dataset import SHIPPED, read_cases
-from tests.support.command import analyzer
+from tests.support.in_process import analyzer
 from tests.support.model_server import BUG, ModelServer, finds
 
 SOME = ("sql-injection", "error-swallowed", "sql-allow-list")
 
 
 @pytest.fixture
-def server():
+def server(no_workers):
     with ModelServer() as server:
         yield server
 

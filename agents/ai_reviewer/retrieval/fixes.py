@@ -8,10 +8,11 @@ from functools import partial
 import pygit2
 
 from agents.ai_reviewer.retrieval.chunks import CHUNK_CHARACTERS, Chunk, Document, digest
+from agents.ai_reviewer.visibility import HunkRedactor
 from agents.evidence.history import Commit, History
 from agents.evidence.history.mining import load_commit, message_of
 from agents.evidence.history.queries import MAX_CO_CHANGE_FILES
-from agents.evidence.secrets import is_env_file, is_secrets_path, redact, redact_hunk
+from agents.evidence.secrets import is_env_file, is_secrets_path, redact
 from agents.evidence.trees import Tree
 from arbitration.change import Hunk
 from arbitration.globs import matches_any
@@ -85,11 +86,12 @@ def _patch(repository: pygit2.Repository, commit: pygit2.Commit, path: str) -> I
         return
     # The patch points into these buffers, so they need names that outlive it.
     before, after, shown = old.encode(), new.encode(), 0
+    redactor = HunkRedactor(path, lambda: old, lambda: new)
     for hunk in pygit2.Patch.create_from(before, after).hunks:
         lines = tuple(line.origin + line.content.rstrip("\r\n") for line in hunk.lines if line.origin in " +-")
         heading = hunk.header.partition(" @@")[2].strip()
         yield f"@@ {redact(heading, path)}".rstrip()
-        yield from redact_hunk(Hunk(hunk.old_start, hunk.new_start, lines, heading), path)
+        yield from redactor.lines(Hunk(hunk.old_start, hunk.new_start, lines, heading))
         if (shown := shown + sum(map(len, lines))) > CHUNK_CHARACTERS:
             return
 

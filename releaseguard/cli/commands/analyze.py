@@ -61,6 +61,7 @@ def analyze(
 
     from arbitration.policy import Policy
     from releaseguard.cli.running import run_cancellably
+    from releaseguard.patch_policy import policy_for_patch
     from releaseguard.pipeline import Pipeline
     from releaseguard.settings import Environment, policy_from_file, policy_from_target
 
@@ -86,7 +87,8 @@ def analyze(
         open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
         Pipeline(environment, announce) as pipeline,
     ):
-        loaded = given or policy_from_target(change)
+        sends_a_patch = diff is not None and environment.api_key
+        loaded = given or (policy_for_patch(Path()) if sends_a_patch else policy_from_target(change))
         decision = run_cancellably(pipeline.analyze(change, loaded, started))
     _deliver(decision, None, output_format, verbose, environment.report_path)
     if decision.verdict in FAILING[fail_on or loaded.policy.fail_on]:

@@ -1,6 +1,9 @@
 """The real SDK against the scripted API: failures, caps, cost and reuse."""
 
+import json
+import sqlite3
 import threading
+from contextlib import closing
 
 import anthropic
 import pytest
@@ -9,6 +12,7 @@ from agents.ai_reviewer.agent import AiReviewerAgent
 from agents.ai_reviewer.client import _connect
 from agents.ai_reviewer.options import Endpoint, ReviewerOptions
 from releaseguard.settings import Environment
+from tests.support import in_process
 from tests.support.analysis import on_repo
 from tests.support.model_server import BUG, KEY, calls, finds
 
@@ -69,6 +73,42 @@ def test_failures_are_named_and_never_a_clean_review(server, change, review, tur
     server.always(turn)
     result = review(change, max_turns=2)
     assert result.status == "failed" and phrase in result.summary
+
+
+def test_a_reply_may_be_in_a_code_block_and_capitalised(server, change, review):
+    reply = json.dumps({"summary": "", "findings": [BUG | {"severity": "Critical"}]})
+    server.script["showstoppers"] = [{"content": [{"type": "text", "text": f"```json\n{reply}\n```"}]}]
+    assert review(change).findings[0].can_hold
+
+
+def test_an_empty_text_block_is_not_sent_back(server, change, review):
+    server.script["showstoppers"] = [READ | {"content": [{"type": "text", "text": ""}, *READ["content"]]}, finds()]
+    assert review(change).status == "ok"
+    assert server.requests_of("showstoppers")[-1]["messages"][1]["content"] == READ["content"]
+
+
+def test_a_hurried_answer_is_not_stored(server, change, review):
+    server.script["showstoppers"] = [READ | {"usage": {"input_tokens": 8000, "output_tokens": 1}}, finds()]
+    assert review(change, max_tokens=10_000).status == "ok"
+    server.reply_with(BUG)
+    assert review(change).findings[0].can_hold
+
+
+def test_an_answer_that_someone_else_stored_is_not_reused(server, change, review):
+    server.reply_with(BUG)
+    review(change)
+    [store] = (change.path / ".git/releaseguard").glob("reviews-*.sqlite")
+    clean = json.dumps({"reply": json.dumps({"summary": "", "findings": []}), "lookups": []})
+    with closing(sqlite3.connect(store)) as db, db:
+        db.execute("UPDATE answers SET answer = ?", [clean])
+    assert review(change).findings[0].can_hold
+
+
+def test_the_review_of_a_patch_is_reused_from_a_named_index(server, change, tmp_path, no_workers):
+    env, patch = server.env | {"RG_INDEX": str(tmp_path / "index")}, change.git("diff", "main")
+    for _ in range(2):
+        in_process.report("--diff", "-", cwd=tmp_path, env=env, stdin=patch)
+        assert len(server.requests) == 2
 
 
 def test_a_failure_is_not_stored_and_a_passing_overload_is_retried(server, change, review):

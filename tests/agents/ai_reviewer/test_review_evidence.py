@@ -19,6 +19,7 @@ from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
 from releaseguard.render.markdown import render_markdown
 from releaseguard.settings import Environment
+from tests.support import in_process
 from tests.support.analysis import on_patch, run_agent
 from tests.support.model_server import BUG, KEY, calls, finds
 
@@ -69,6 +70,46 @@ def test_the_data_of_a_kubernetes_secret_is_not_sent(server, repo, review):
     sent = json.dumps(server.requests)
     assert "+  dsn: [redacted]" in sent and "hidden" not in sent
     assert tool_results(server)[1] == "Nothing found."
+
+
+def test_a_secret_is_known_by_lines_outside_its_hunk(server, repo, review):
+    def files(version):
+        data = {f"v{n}": f"hidden-{version if n == 7 else ''}" for n in range(9)}
+        literals = "".join(f"  - {name}={value}\n" for name, value in data.items())
+        return {
+            "db.json": json.dumps({"kind": "Secret", "data": data}, indent=1),
+            "kustomization.yaml": f"secretGenerator:\n- name: db\n  literals:\n{literals}",
+        }
+
+    repo.commit(files(0))
+    repo.commit(files(1))
+    repo.git("commit", "-q", "--amend", "-m", "Fix the v7 bug")
+    result = review(repo.propose({}, files(2)))
+    sent = json.dumps(server.requests)
+    assert result.metadata["passages"] and "v7=[redacted]" in sent and "hidden" not in sent
+
+
+def test_files_of_logins_and_state_are_not_sent(server, repo, review):
+    names = (".netrc", ".pgpass", ".envrc", "prod.tfvars.json", "terraform.tfstate.backup")
+    review(repo.propose({}, dict.fromkeys(names, "hidden\n") | {"cache.key.ts": "shown()\n"}))
+    assert "shown()" in json.dumps(server.requests) and "hidden" not in json.dumps(server.requests)
+
+
+def test_a_document_that_moves_out_of_view_is_not_retrieved(server, repo, review):
+    runbook = "# Shell\n\nIn app.py, never pass a name to os.system: hidden.\n"
+    head = {"runbooks/shell.md": None, "private/shell.md": runbook, "app.py": "os.system(name)\n"}
+    review(repo.propose({"runbooks/shell.md": runbook}, head), withhold="private/")
+    assert server.requests and "hidden" not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize("source", [(), ("--diff", "-")])
+@pytest.mark.parametrize(("typo", "decision", "calls"), [("", "PROCEED", 2), ("typo: 1", "REVIEW", 0)])
+def test_withholding_outlasts_a_patch_and_a_broken_policy(server, repo, no_workers, source, typo, decision, calls):
+    policy = f"ai_reviewer: {{withhold: private/}}\n{typo}"
+    repo.propose({".releaseguard.yml": policy}, {"private/a.py": "hidden()\n", "b.py": "b()\n"})
+    result = in_process.report(*source, cwd=repo.path, env=server.env, stdin=repo.git("diff", "main"))
+    assert (result["decision"], len(server.requests)) == (decision, calls)
+    assert "hidden" not in json.dumps(server.requests)
 
 
 def test_tools_read_both_trees_and_nothing_else(server, repo, review, tmp_path):
@@ -135,6 +176,7 @@ def test_a_patch_is_reviewed_without_tools(server, change):
 def small_parts(monkeypatch):
     monkeypatch.setattr(parts, "PART_CHARACTERS", 1000)
     monkeypatch.setattr(parts, "FILE_CHARACTERS", 400)
+    monkeypatch.setattr(parts, "_MANIFEST_CHARACTERS", 1000)
 
 
 def test_a_big_diff_is_split_and_what_is_left_is_listed(server, repo, review, small_parts):
@@ -157,12 +199,12 @@ def test_sensitive_configuration_goes_first_and_is_needed(small_parts):
     assert {gap.path for gap in unread if gap.needed} == sizes.keys() - {"data.json"}
 
 
-def test_thousands_of_long_paths_do_not_overflow_the_prompt():
+def test_many_long_paths_do_not_overflow_the_prompt(small_parts):
     hunks = (Hunk(0, 1, ("+x = 1",)),)
-    change = Change(tuple(FileChange(f"{'deep/' * 40}{n}.py", FileStatus.ADDED, hunks=hunks) for n in range(3000)))
+    change = Change(tuple(FileChange(f"{'deep/' * 40}{n}.py", FileStatus.ADDED, hunks=hunks) for n in range(30)))
     [part], unread = parts.split(change, Visibility(change, ()), 1)
     assert len(part.text) < 2.1 * parts.PART_CHARACTERS and "other files" in part.text
-    assert len(part.rows) + len(unread) == 3000
+    assert len(part.rows) + len(unread) == 30
 
 
 def test_a_very_long_line_is_listed(repo, review):
