@@ -73,7 +73,11 @@ async def open_request(
             loaded = policy_from_target(change)
         except FetchError as error:
             _log.warning("Cannot fetch the commits with git (%s). Using the forge's diff instead.", error)
-            request, change, loaded = live, await _listed_change(forge, live), await _listed_policy(forge, live)
+            request, change, loaded = (
+                live,
+                await _listed_change(forge, live),
+                await listed_policy(forge, live.target_branch),
+            )
             lost = "Whole files, owners, tests and history were not at hand."
             gaps.append(
                 Unexamined(WHOLE_CHANGE, f"Only the forge's diff was read: git failed ({error}). {lost}", False)
@@ -96,10 +100,10 @@ async def _listed_change(forge: Forge, request: Request) -> Change:
     return Change(files)
 
 
-async def _listed_policy(forge: Forge, request: Request) -> LoadedPolicy:
+async def listed_policy(forge: Forge, branch: str) -> LoadedPolicy:
     try:
         for path in POLICY_PATHS:
-            if (data := await forge.file(path, request.target_branch)) is not None:
+            if (data := await forge.file(path, branch)) is not None:
                 return policy_from_target_text(decode(data))
     except ForgeError as error:
         return LoadedPolicy(problem=f"It could not be read from the target branch. {error}")

@@ -11,6 +11,7 @@ from starlette.routing import Route
 from releaseguard import __version__
 from releaseguard.forges.model import Kind
 from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.slack.endpoint import receive_slack
 from releaseguard.service.webhooks.receiving import receive
 from releaseguard.service.work import Service
 
@@ -21,6 +22,7 @@ def make_app(service: Service) -> Starlette:
             Route("/healthz", partial(_health, service)),
             Route("/metrics", partial(_metrics, service)),
             *(Route(f"/webhooks/{forge}", partial(receive, service, forge), methods=["POST"]) for forge in Kind),
+            Route("/slack/events", partial(receive_slack, service), methods=["POST"]),
         ]
     )
 

@@ -14,9 +14,10 @@ from releaseguard.forges.protocol import Forge
 from releaseguard.publishing.record import ACCEPTED_LABEL, last_record, trusted_authors
 from releaseguard.service import flows
 from releaseguard.service.commands import read_command
-from releaseguard.service.job import CHANGED, COMMAND, LABELLED, WAITED
+from releaseguard.service.job import CHANGED, COMMAND, LABELLED, SLACK, WAITED
 from releaseguard.service.loose_ends import tie_up
 from releaseguard.service.replies import HELP, explanation, reply
+from releaseguard.service.slack.handler import answer_slack
 from releaseguard.service.work import Handler, Work
 from releaseguard.stamp.rules import load_rules
 from releaseguard.stamping.flow import When
@@ -113,4 +114,10 @@ async def _command(work: Work) -> None:
             await reply(forge, number, settings, comment, text)
 
 
-HANDLERS: dict[str, Handler] = {CHANGED: _changed, LABELLED: _labelled, WAITED: _waited, COMMAND: _command}
+HANDLERS: dict[str, Handler] = {
+    CHANGED: _changed,
+    LABELLED: _labelled,
+    WAITED: _waited,
+    COMMAND: _command,
+    SLACK: answer_slack,
+}

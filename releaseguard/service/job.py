@@ -8,6 +8,7 @@ JOB_FORMAT = "1"
 """Only a process with the same value takes a job. A new field with a default needs no new value."""
 
 CHANGED, LABELLED, COMMAND, WAITED = "changed", "labelled", "command", "waited"
+SLACK = "slack"
 # These act on the live state alone, so a later one does all that an earlier one would have.
 _COVERED_BY = {CHANGED: {CHANGED}, LABELLED: {CHANGED, LABELLED}}
 

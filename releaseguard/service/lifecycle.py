@@ -10,6 +10,7 @@ from releaseguard.service.lease import Lease
 from releaseguard.service.metrics import Metrics
 from releaseguard.service.queue import JobQueue
 from releaseguard.service.settings import ServiceSettings
+from releaseguard.service.slack.memory import forget_slack
 from releaseguard.service.work import Handler, Service, describe
 from releaseguard.service.worker import Worker
 
@@ -52,6 +53,7 @@ def _forget(service: Service) -> None:
     age = service.settings.retention_days * _DAY_SEC
     service.runs.forget(age)
     service.queue.forget(age)
+    forget_slack(service.database, age)
 
 
 def _release(lease: Lease) -> None:

@@ -13,6 +13,7 @@ from releaseguard.service.handlers import HANDLERS
 from releaseguard.service.lifecycle import running
 from releaseguard.service.logs import log_as_json
 from releaseguard.service.settings import ServiceSettings
+from releaseguard.service.slack.socket_mode import listening_to_slack
 
 _log = logging.getLogger(__name__)
 _OPEN_REQUESTS_SEC = 3
@@ -22,7 +23,7 @@ def run_server(settings: ServiceSettings, host: str, port: int) -> None:
     """Until SIGTERM or Ctrl-C."""
     log_as_json(settings.forges.values)
     # The port comes first, so that a process which cannot listen takes no job.
-    with _listen(host, port) as listener, running(settings, HANDLERS) as service:
+    with _listen(host, port) as listener, running(settings, HANDLERS) as service, listening_to_slack(service):
         config = uvicorn.Config(
             make_app(service),
             log_config=None,

@@ -13,6 +13,7 @@ from releaseguard.forges.model import Kind
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.service.database.location import database_url
 from releaseguard.service.github_app import GitHubApp
+from releaseguard.service.slack.settings import SlackSettings
 from releaseguard.settings import Environment
 from releaseguard.stamping.opinion import stamp_environment
 
@@ -29,6 +30,7 @@ class ServiceSettings:
     environment: Environment
     stamp_environment: Environment
     github_app: GitHubApp | None
+    slack: SlackSettings | None
     concurrency: int
     retention_days: int
     """0 keeps everything."""
@@ -53,6 +55,7 @@ class ServiceSettings:
             environment=Environment.read(for_any_repository),
             stamp_environment=stamp_environment(for_any_repository),
             github_app=GitHubApp.read(values),
+            slack=SlackSettings.read(values),
             concurrency=_number(values, "RG_CONCURRENCY", 2, 1, 64),
             retention_days=_number(values, "RG_RETENTION_DAYS", 30, 0, 36_500),
             takeover_sec=_number(values, "RG_TAKEOVER_SEC", 30, 2, 3600),

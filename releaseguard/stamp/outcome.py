@@ -1,10 +1,11 @@
 """How every run ends, even one that crashes: with a bundle and a report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from arbitration.findings import Finding
 from arbitration.stamp.case import Case
 from releaseguard.errors import InputError, ServiceError, describe_crash
 from releaseguard.files import write_text
@@ -20,6 +21,8 @@ class Run:
     """Further keys for the bundle."""
     actions: list[str] = field(default_factory=list)
     """What was done on the forge, in order: `approved`, `kept`, `withdrew`, `commented`, `unlabelled`."""
+    findings: Sequence[Finding] = ()
+    """Those listed in roster mode's approval."""
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from releaseguard.settings import LoadedPolicy, policy_from_target
 from releaseguard.stamp.policy_file import parse_stamp_policy
 
 _FOLDERS = (".stamp", ".stamphog")
+_POLICY_NAMES = ("policy.yml", "policy.yaml")
+STAMP_POLICY_PATHS = tuple(f"{folder}/{name}" for folder in _FOLDERS for name in _POLICY_NAMES)
 _FOLDER_FILE = "AGENT_APPROVALS.md"
 _FOLDER_PROSE_CHARACTERS = 2000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
@@ -57,7 +59,7 @@ def load_rules(change: Change, given: LoadedPolicy | None = None) -> Rules:
     """`given` stands in for the target branch's `.releaseguard.yml`."""
     loaded = given or policy_from_target(change)
     target = Evidence(change, loaded.policy).target
-    if path := _find(target, "policy.yml", "policy.yaml"):
+    if path := _find(target, *_POLICY_NAMES):
         try:
             stamp = parse_stamp_policy(_text(target, path), loaded.policy.stamp)
             loaded = replace(loaded, policy=loaded.policy.model_copy(update={"stamp": stamp}))

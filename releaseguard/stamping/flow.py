@@ -144,7 +144,9 @@ class Flow:
     async def _roster_text(self, examined: Examination, case: Case) -> str:
         await self.report.begin()
         try:
-            return roster_approval(case, await examined.findings())
+            decision = await examined.findings()
+            self.run.findings = decision.findings()
+            return roster_approval(case, decision)
         except Exception as error:  # Findings are information, so losing them stops nothing.
             return roster_approval(case, describe_crash(error))
 

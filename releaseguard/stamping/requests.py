@@ -47,6 +47,8 @@ async def stamp_request(
     return run
 
 
-async def would_qualify(project: Project, number: int, settings: ForgeSettings, environment: Environment) -> Run:
+async def would_qualify(
+    project: Project, number: int, settings: ForgeSettings, environment: Environment, workers: Pipeline | None = None
+) -> Run:
     """No model and no writes. It qualifies if `judge(run.case).objections` is empty."""
-    return await stamp_request(project, number, settings, environment, post=False, dry_run=True)
+    return await stamp_request(project, number, settings, environment, post=False, dry_run=True, workers=workers)

@@ -44,6 +44,25 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (sha, kind)
         )""",
     ),
+    (
+        """CREATE TABLE rg_slack_threads (
+            channel TEXT NOT NULL,
+            thread TEXT NOT NULL,
+            forge TEXT NOT NULL,
+            repository TEXT NOT NULL,
+            number BIGINT NOT NULL,
+            noted_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (channel, thread, forge, repository, number)
+        )""",
+        """CREATE TABLE rg_slack_replies (
+            channel TEXT NOT NULL,
+            ts TEXT NOT NULL,
+            reply TEXT NOT NULL,
+            sent INTEGER NOT NULL,
+            noted_at DOUBLE PRECISION NOT NULL,
+            PRIMARY KEY (channel, ts)
+        )""",
+    ),
 )
 
 

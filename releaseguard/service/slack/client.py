@@ -1,0 +1,56 @@
+"""Writing to Slack."""
+
+from contextlib import suppress
+from http.client import HTTPException
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from arbitration.text import printable
+from releaseguard.errors import InputError, ServiceError
+from releaseguard.service.slack.memory import Message, Reply
+from releaseguard.service.slack.settings import SlackSettings
+
+FAULTS = (SlackClientError, OSError, HTTPException)
+_TIMEOUT_SEC = 10
+_PASSING = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
+
+
+def web_client(settings: SlackSettings) -> WebClient:
+    # No retries of its own: the queue's outlast an outage.
+    return WebClient(settings.bot_token, base_url=settings.api_url, timeout=_TIMEOUT_SEC, retry_handlers=[])
+
+
+def send(settings: SlackSettings, message: Message, reply: Reply) -> None:
+    """Raises `ServiceError` if trying again may help, and `InputError` if not."""
+    try:
+        web_client(settings).chat_postMessage(
+            channel=message.channel,
+            thread_ts=message.thread,
+            text=reply.text,
+            # An image block that Slack cannot fetch would fail the whole reply; an attachment does not.
+            attachments=[{"fallback": "Stamped", "image_url": reply.gif}] if reply.gif else None,
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+    except FAULTS as error:
+        if isinstance(error, SlackApiError) and is_lasting(error):
+            raise InputError(
+                f"Slack refused the reply ({cause_of(error)}). "
+                "Check SLACK_BOT_TOKEN, its `chat:write` scope, and that the app is in the channel."
+            ) from None
+        raise ServiceError(f"The reply did not reach Slack ({cause_of(error)}).") from None
+
+
+def show_working(settings: SlackSettings, message: Message) -> None:
+    with suppress(*FAULTS):  # Only a courtesy, with a scope that the app may lack.
+        web_client(settings).reactions_add(channel=message.channel, timestamp=message.ts, name="eyes")
+
+
+def is_lasting(error: SlackApiError) -> bool:
+    return getattr(error.response, "status_code", None) == 200 and cause_of(error) not in _PASSING
+
+
+def cause_of(error: Exception) -> str:
+    data = getattr(error.response, "data", None) if isinstance(error, SlackApiError) else None
+    return printable(str(data.get("error"))[:100]) if isinstance(data, dict) else type(error).__name__

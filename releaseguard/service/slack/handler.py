@@ -1,0 +1,80 @@
+"""The job that answers a message."""
+
+import asyncio
+import logging
+
+from arbitration.stamp.judgement import StampVerdict, judge
+from releaseguard.errors import InputError
+from releaseguard.forges.connection import connect
+from releaseguard.forges.model import Denied, NotFound
+from releaseguard.service import flows
+from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.slack import texts
+from releaseguard.service.slack.client import send, show_working
+from releaseguard.service.slack.memory import Memory, Message, Reply
+from releaseguard.service.slack.roster import stamp_policy_of
+from releaseguard.service.slack.routing import Action
+from releaseguard.service.slack.settings import SlackSettings
+from releaseguard.service.work import Work, describe
+from releaseguard.stamping.flow import When
+from releaseguard.stamping.requests import would_qualify
+
+_log = logging.getLogger(__name__)
+_ATTEMPTS = 3  # Someone is waiting, and would not expect an approval an hour later.
+
+
+async def answer_slack(work: Work) -> None:
+    """The reply is stored before it is sent, so that a fault of Slack's never has a request judged again."""
+    if (slack := work.service.settings.slack) is None:
+        raise InputError("A Slack message was dropped: give every process the same SLACK_ variables.")
+    message = Message.model_validate(work.job.details)
+    memory = Memory(work.service.database, message)
+    reply, is_sent = await asyncio.to_thread(memory.kept)
+    if reply is None:
+        reply = await _reply_or_excuse(work, slack, message)
+        await asyncio.to_thread(memory.keep, reply)
+    if not is_sent:
+        await asyncio.to_thread(send, slack, message, reply)
+        await asyncio.to_thread(memory.mark_sent)
+
+
+async def _reply_or_excuse(work: Work, slack: SlackSettings, message: Message) -> Reply:
+    try:
+        return await _reply(work, slack, message, Action(work.job.details["action"]))
+    except DatabaseError:
+        raise
+    except Exception as error:
+        if work.job.attempt < _ATTEMPTS and not isinstance(error, InputError | Denied | NotFound):
+            raise
+        _log.warning("%s", describe(error))
+        return Reply(text=f":warning: I could not do that. {texts.literal(describe(error))}")
+
+
+async def _reply(work: Work, slack: SlackSettings, message: Message, action: Action) -> Reply:
+    _log.info("Asked in Slack.", extra={"fields": {"action": action, "by": message.user, "channel": message.channel}})
+    # Asked again, since the lists may have been shortened while the job waited.
+    if refusal := slack.refusal(message.user, message.channel, stamping=action is Action.STAMP):
+        return Reply(text=refusal)
+    if action is Action.ROSTER:
+        return Reply(text=await _roster(work))
+    await asyncio.to_thread(show_working, slack, message)
+    if action is Action.QUALIFY:
+        return Reply(text=await _qualification(work))
+    run = await flows.stamp(work, When.ALWAYS)
+    is_approved = judge(run.case).verdict is StampVerdict.APPROVE
+    return Reply(text=texts.stamping(run), gif=slack.gifs.get(texts.severity_of(run)) if is_approved else None)
+
+
+async def _qualification(work: Work) -> str:
+    settings = work.service.settings
+    run = await would_qualify(work.project, work.job.number, settings.forges, settings.stamp_environment, work.pipeline)
+    return texts.qualification(run.case)
+
+
+async def _roster(work: Work) -> str:
+    async with connect(work.project) as forge:
+        if work.job.number:
+            branch = (await forge.request(work.job.number)).target_branch
+        else:
+            branch = (await forge.repository()).default_branch
+        return texts.roster(work.job.repository, branch, await stamp_policy_of(forge, branch))

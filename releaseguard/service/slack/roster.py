@@ -1,0 +1,23 @@
+"""A repository's stamp policy, read through the forge's API, since a question about the roster names no change."""
+
+from agents.evidence.documents import ParseError
+from arbitration.stamp.policy import StampPolicy
+from arbitration.text import code, decode
+from releaseguard.errors import InputError
+from releaseguard.forges.opening import listed_policy
+from releaseguard.forges.protocol import Forge
+from releaseguard.stamp.policy_file import parse_stamp_policy
+from releaseguard.stamp.rules import STAMP_POLICY_PATHS
+
+
+async def stamp_policy_of(forge: Forge, branch: str) -> StampPolicy:
+    loaded = await listed_policy(forge, branch)
+    if loaded.problem:
+        raise InputError(f"The policy cannot be used. {loaded.problem}")
+    for path in STAMP_POLICY_PATHS:
+        if (data := await forge.file(path, branch)) is not None:
+            try:
+                return parse_stamp_policy(decode(data), loaded.policy.stamp)
+            except ParseError as error:
+                raise InputError(f"The policy cannot be used. {code(path)} is broken at {error}") from None
+    return loaded.policy.stamp
