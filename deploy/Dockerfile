@@ -6,10 +6,13 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git \
     && rm -rf /var/lib/apt/lists/*
 
+# `[server]`, for `analyzer serve`.
+ARG EXTRAS=
+
 # python-hcl2 builds its parser on first use, which takes seconds, and keeps it beside its code.
 RUN --mount=type=bind,target=/src \
     python -m venv /opt/releaseguard \
-    && /opt/releaseguard/bin/pip install --no-cache-dir --constraint /src/constraints.txt /src \
+    && /opt/releaseguard/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src$EXTRAS" \
     && /opt/releaseguard/bin/python -c "import hcl2; hcl2.loads('')" \
     && ln -s /opt/releaseguard/bin/analyzer /opt/releaseguard/bin/releaseguard /usr/local/bin/ \
     && useradd --create-home releaseguard

@@ -20,6 +20,10 @@ _BATCH = 500
 _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
+def job_id(job: Job, delivery: str) -> str:
+    return f"{job.request}/{hashlib.sha256(delivery.encode(errors='replace')).hexdigest()[:32]}"
+
+
 class JobQueue:
     """Every method but `consumed` raises `DatabaseError` rather than wait for a database that is down."""
 
@@ -39,7 +43,7 @@ class JobQueue:
         options: EnqueueOptions = {
             "queue_name": _QUEUE,
             "workflow_name": _WORKFLOW,
-            "workflow_id": f"{job.request}/{hashlib.sha256(delivery.encode(errors='replace')).hexdigest()[:32]}",
+            "workflow_id": job_id(job, delivery),
             "workflow_id_reuse_policy": "reject",
             "queue_partition_key": job.request,
             "app_version": JOB_FORMAT,

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
-from releaseguard.errors import InputError
+from releaseguard.errors import InputError, ServiceError
 from releaseguard.forges.model import Denied, Kind, NotFound
 from releaseguard.pipeline import Pipeline
 from releaseguard.service.database.connection import DatabaseError
@@ -26,6 +26,12 @@ _WATCH_SEC = 0.25
 
 class _Interrupted(Exception):
     """The job is not at fault, so this uses up no attempt."""
+
+
+def _retries_after(error: Exception) -> int:
+    if isinstance(error, NotFound):  # A forge's API can lag behind its webhook.
+        return 2
+    return 0 if isinstance(error, InputError | Denied) else len(RETRY_DELAYS_SEC)
 
 
 class Worker:
@@ -66,11 +72,11 @@ class Worker:
                 asyncio.run(self._supervised(job, pipeline))
         except Superseded:
             return "superseded", None
-        except (_Interrupted, DatabaseError) as error:
+        except _Interrupted as error:
             self._store_again(job, 1)
             return "interrupted", str(error)
         except Exception as error:
-            if isinstance(error, InputError | Denied | NotFound) or job.attempt > len(RETRY_DELAYS_SEC):
+            if job.attempt > _retries_after(error):
                 return "failed", describe(error)
             # As a new job, so that the wait holds up neither this thread nor the request's later events.
             self._store_again(job.model_copy(update={"attempt": job.attempt + 1}), RETRY_DELAYS_SEC[job.attempt - 1])
@@ -95,10 +101,13 @@ class Worker:
     async def _handle(self, job: Job, pipeline: Pipeline) -> None:
         settings = self._service.settings
         project = settings.forges.project(job.forge, job.repository)
-        async with asyncio.timeout(_LONGEST_JOB_SEC):
-            if settings.github_app and job.forge is Kind.GITHUB:
-                project = await settings.github_app.authorise(project)
-            await self._handlers[job.kind](Work(self._service, job, project, pipeline))
+        try:
+            async with asyncio.timeout(_LONGEST_JOB_SEC):
+                if settings.github_app and job.forge is Kind.GITHUB:
+                    project = await settings.github_app.authorise(project)
+                await self._handlers[job.kind](Work(self._service, job, project, pipeline))
+        except TimeoutError:
+            raise ServiceError(f"The job was stopped after {_LONGEST_JOB_SEC // 60} minutes.") from None
 
     def _store_again(self, job: Job, delay_sec: float) -> None:
         delivery = uuid.uuid4().hex

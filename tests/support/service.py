@@ -23,11 +23,11 @@ LEAN = {f"RG_AGENT_{name}_ENABLED": "false" for name in ("SELECTIVE_TEST", "OWNE
 LEAN |= {"REVIEW_RISK_ASSESSMENT_ENABLED": "false"}
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -95,7 +95,7 @@ class Client:
         return sum(found)
 
     def settle(self, seconds=120):
-        eventually(lambda: self.metric("database_up") and not self.metric("queue_jobs"), seconds)
+        eventually(lambda: self.metric("database_up") and not self.metric("queue_jobs"), seconds, 0.2)
 
 
 class ServiceProcess(Client):

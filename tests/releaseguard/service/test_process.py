@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,10 @@ def test_the_allow_list():
     assert not admits("acme/*", "github", "acme2/shop")
     assert not admits("", "github", "acme/shop")
     assert not admits("*", "gitea", "acme/shop")
+
+
+def test_the_compose_file_fits_its_schema():
+    compose = Path(__file__).parents[3] / "deploy/compose.yaml"
+    command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.compose-spec", compose]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

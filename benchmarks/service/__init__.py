@@ -1,0 +1,1 @@
+"""`analyzer serve` under faults and load, with the tests' GitHub stand-in and a real PostgreSQL."""
