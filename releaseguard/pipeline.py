@@ -7,7 +7,6 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Self
 
-from agents.ai_reviewer.agent import AiReviewerAgent
 from agents.evidence import Evidence
 from agents.ownership.agent import OwnershipAgent
 from agents.protocol import Agent
@@ -86,12 +85,11 @@ class Pipeline:
         return (Unexamined(WHOLE_CHANGE, "The shared index could not be read, so only the local one was.", False),)
 
     def _roster(self, policy: Policy, timeout: float, may_send: bool) -> tuple[list[Agent], list[AgentResult]]:
-        key, url = self._environment.api_key, self._environment.api_base_url
         available: dict[AgentName, Agent | None] = {
             AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
             AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
             AgentName.OWNERSHIP: OwnershipAgent(forge=self._environment.forge),
-            AgentName.AI_REVIEWER: AiReviewerAgent(key, url, self._environment.reviewer, timeout) if key else None,
+            AgentName.AI_REVIEWER: self._reviewer(timeout),
         }
         agents, skipped = [], []
         for name, agent in available.items():
@@ -105,3 +103,10 @@ class Pipeline:
             else:
                 agents.append(agent)
         return agents, skipped
+
+    def _reviewer(self, timeout: float) -> Agent | None:
+        if not (key := self._environment.api_key):
+            return None
+        from agents.ai_reviewer.agent import AiReviewerAgent  # Only a run with a key pays for the import.
+
+        return AiReviewerAgent(key, self._environment.api_base_url, self._environment.reviewer, timeout)

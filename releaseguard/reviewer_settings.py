@@ -8,7 +8,7 @@ from typing import cast, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from agents.ai_reviewer.options import CLOUD_SIGN_IN, Provider, ReviewerOptions
-from agents.ai_reviewer.retrieval import RetrievalOptions
+from agents.ai_reviewer.retrieval.options import RetrievalOptions
 from releaseguard.errors import InputError
 
 REVIEWER_POLICY_VARIABLES = {

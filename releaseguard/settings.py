@@ -12,6 +12,7 @@ from agents.evidence import Evidence
 from agents.evidence.documents import ParseError
 from agents.evidence.policy_file import parse_policy
 from agents.evidence.validation import describe
+from agents.rollout_risk.catalogue import RULES
 from arbitration.change import Change
 from arbitration.findings import AgentName
 from arbitration.policy import POLICY_PATHS, Policy
@@ -104,7 +105,7 @@ class LoadedPolicy:
 
 def policy_from_file(path: Path) -> LoadedPolicy:
     try:
-        return LoadedPolicy(_parse(decode(read_bytes(path, "config file"))))
+        return LoadedPolicy(parse_policy(decode(read_bytes(path, "config file")), RULES))
     except ParseError as error:
         raise InputError(f"The config file {path} is broken at {error}") from None
 
@@ -123,15 +124,9 @@ def policy_from_target(change: Change) -> LoadedPolicy:
 
 def policy_from_target_text(text: str) -> LoadedPolicy:
     try:
-        return LoadedPolicy(_parse(text))
+        return LoadedPolicy(parse_policy(text, RULES))
     except ParseError as error:
         return LoadedPolicy(problem=f"Broken on the target branch at {error}")
-
-
-def _parse(text: str) -> Policy:
-    from agents.rollout_risk.catalogue import RULES  # Slow to import, and `analyzer tests` needs it for nothing else.
-
-    return parse_policy(text, RULES)
 
 
 def _coverage_artifact(values: Mapping[str, str]) -> Path | None:

@@ -12,7 +12,7 @@ from agents.ai_reviewer.options import Endpoint, ReviewerOptions
 from agents.ai_reviewer.parts import split
 from agents.ai_reviewer.passes import Briefing, Outcome, consult_specialists, judge_issue, reflect
 from agents.ai_reviewer.prompt import passage_blocks, stated_intent
-from agents.ai_reviewer.retrieval import retrieve
+from agents.ai_reviewer.retrieval.search import retrieve
 from agents.ai_reviewer.tools import Toolbox
 from agents.ai_reviewer.visibility import Visibility
 from agents.evidence import Evidence

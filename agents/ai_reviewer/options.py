@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agents.ai_reviewer.retrieval import RetrievalOptions
+from agents.ai_reviewer.retrieval.options import RetrievalOptions
 
 Provider = Literal["anthropic", "bedrock", "vertex"]
 

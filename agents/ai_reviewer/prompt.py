@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from agents.ai_reviewer.retrieval import Passage
+from agents.ai_reviewer.retrieval.search import Passage
 from agents.evidence import Evidence
 from agents.evidence.history import History, HistoryUnavailable
 from agents.evidence.secrets import redact

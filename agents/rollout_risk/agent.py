@@ -8,7 +8,7 @@ from typing import Any
 
 from agents.evidence import Evidence
 from agents.evidence.secrets import redact
-from agents.rollout_risk.catalogue import DETECTORS, RULES
+from agents.rollout_risk.catalogue import RULES, detectors_for
 from agents.rollout_risk.rule import Detector, Hit, Rule
 from agents.rollout_risk.scan import Scan
 from agents.rollout_risk.services.affected import affected_services
@@ -30,6 +30,8 @@ from arbitration.text import code, count
 
 @dataclass(frozen=True)
 class RolloutRiskAgent:
+    added: tuple[Detector[Any], ...] = ()
+    """Run after our own."""
     name: str = AgentName.ROLLOUT_RISK
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
@@ -41,7 +43,7 @@ class RolloutRiskAgent:
         findings: list[Finding] = []
         silenced: list[Silenced] = []
         occurrences: Counter[str] = Counter()
-        for rule, hit in (pair for detector in DETECTORS for pair in _run(detector, scan)):
+        for rule, hit in (pair for detector in (*detectors_for(change), *self.added) for pair in _run(detector, scan)):
             finding = _finding(rule, hit, occurrences)
             override = policy.override_for(rule.id, hit.path)
             if override is None:

@@ -47,4 +47,4 @@ def _hides_a_change(scan: Scan, file: FileChange) -> bool:
     return old is None or old != scan.evidence.head.text(target)
 
 
-DETECTOR: Detector[Never] = Detector("links", _declare_links, ())
+DETECTORS: tuple[Detector[Never]] = (Detector("links", _declare_links, ()),)

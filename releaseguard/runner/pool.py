@@ -39,7 +39,7 @@ class Runner:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop()[1].kill()
+            self._idle.pop()[1].kill(idle=True)
         # A run that is cancelled before its jobs begin never gives its workers back.
         while self._busy:
             self._busy.pop().kill()

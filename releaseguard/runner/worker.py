@@ -52,11 +52,12 @@ class Worker:
             raise WorkerLost(self._how_it_ended(result))
         return result
 
-    def kill(self) -> None:
-        """End the worker and everything that it started."""
+    def kill(self, *, idle: bool = False) -> None:
+        """End the worker and everything that it started. An `idle` one has nothing outside its process group."""
         process = self._process
         if process.pid is not None and process.is_alive():
-            _kill_descendants(process.pid)
+            if not (idle and hasattr(os, "killpg")):
+                _kill_descendants(process.pid)
             process.kill()
         if process.pid is not None and hasattr(os, "killpg"):
             # The group also reaches children orphaned by a worker that died.

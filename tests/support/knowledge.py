@@ -2,7 +2,8 @@
 
 import json
 
-from agents.ai_reviewer.retrieval import RetrievalOptions, retrieve
+from agents.ai_reviewer.retrieval.options import RetrievalOptions
+from agents.ai_reviewer.retrieval.search import retrieve
 from agents.evidence import Evidence
 from arbitration.policy import Policy
 from releaseguard.changes.git import git_change

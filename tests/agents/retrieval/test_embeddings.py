@@ -6,9 +6,9 @@ from threading import Thread
 
 import pytest
 
-from agents.ai_reviewer.retrieval import RetrievalOptions, search
+from agents.ai_reviewer.retrieval import search
 from agents.ai_reviewer.retrieval.embeddings import ModelUnavailable, load_model
-from agents.ai_reviewer.retrieval.options import download_folder
+from agents.ai_reviewer.retrieval.options import RetrievalOptions, download_folder
 from tests.support.command import analyzer
 from tests.support.knowledge import places, retrieved
 

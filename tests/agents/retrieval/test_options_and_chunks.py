@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.ai_reviewer.retrieval import RetrievalOptions
 from agents.ai_reviewer.retrieval.chunks import CHUNK_CHARACTERS, split, terms
 from agents.ai_reviewer.retrieval.documents import kind_of
+from agents.ai_reviewer.retrieval.options import RetrievalOptions
 from agents.ai_reviewer.retrieval.ranking import by_keywords, fuse
 from agents.ai_reviewer.retrieval.store import Entry
 from tests.support.knowledge import sources

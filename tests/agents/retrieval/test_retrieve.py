@@ -2,7 +2,8 @@ import sqlite3
 
 import pytest
 
-from agents.ai_reviewer.retrieval import Retrieved, retrieve, search
+from agents.ai_reviewer.retrieval import search
+from agents.ai_reviewer.retrieval.search import Retrieved, retrieve
 from agents.evidence import Evidence
 from arbitration.policy import Policy
 from releaseguard.changes.git import git_change

@@ -2,6 +2,7 @@ import pytest
 
 from agents.rollout_risk import agent
 from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.catalogue import detectors_for
 from agents.rollout_risk.rule import Detector
 from tests.support.analysis import on_repo
 
@@ -43,7 +44,8 @@ def test_encodings_and_line_endings_make_no_difference(repo, encoding):
 
 
 def test_a_crashing_detector_leaves_the_others_findings(repo, monkeypatch):
-    monkeypatch.setattr(agent, "DETECTORS", (Detector("broken", lambda scan: 1 / 0, ()), *agent.DETECTORS))
+    broken = Detector("broken", lambda scan: 1 / 0, ())
+    monkeypatch.setattr(agent, "detectors_for", lambda change: (broken, *detectors_for(change)))
     result = on_repo(AGENT, repo.propose({}, {"config/secrets.yaml": "password: hunter2\n"}))
     assert (result.status, result.findings[0].severity) == ("partial", "critical")
 

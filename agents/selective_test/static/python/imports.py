@@ -14,6 +14,8 @@ _SIMPLE = frozenset({ast.Expr, ast.Assign, ast.Return, ast.Assert, ast.Raise, as
 _IMPORT_STATEMENT = re.compile(
     r"\b(?:from[ \t]+[\w.]+[ \t]+)?import[ \t]*(?:\((?:#.*+|[^()#])*+\)|(?:\\\r?\n|[\w., \t*])+)"
 )
+_NEXT_DEFINITION = re.compile(r"\n\r?\n[ \t]*+(?:@|def |class |async def )")
+_ENDS_STRING_OR_LINE = re.compile(r"""['"\r]""")
 # Visiting every expression would cost as much again as parsing, so strings are found in the text.
 _DOTTED_STRING = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)++)['":]""")
 _MODULE_PREFIX = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)*+)\.(?:\w*+[{%]|['"]\s*+\+)""")
@@ -43,7 +45,7 @@ def _extract(data: bytes) -> PythonFacts:
     imports: set[str] = set()
     lists: dict[str, list[str]] = {"pytest_plugins": [], "INSTALLED_APPS": []}
     with_lists = any(name in text for name in lists)
-    for statement in _statements(_parse(text), with_lists):
+    for statement in _statements(_parse(text, whole=with_lists), with_lists):
         if isinstance(statement, ast.Import):
             imports.update(alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
@@ -68,12 +70,24 @@ def _extract(data: bytes) -> PythonFacts:
     )
 
 
-def _parse(text: str) -> list[ast.stmt]:
+def _parse(text: str, whole: bool) -> list[ast.stmt]:
     """A file that is broken, or written for a newer Python than ours, is read one import statement at a time."""
-    whole = _try_parse(text)
-    if whole is not None:
-        return whole
+    for source in dict.fromkeys((text if whole else _through_last_import(text), text)):
+        if (statements := _try_parse(source)) is not None:
+            return statements
     return [statement for source in _IMPORT_STATEMENT.findall(text) for statement in _try_parse(source) or ()]
+
+
+def _through_last_import(text: str) -> str:
+    """Most of a file lies below its imports. A cut inside a string or a block does not parse, so it does no harm."""
+    end = len(text)
+    while (end := text.rfind("import", 0, end)) > 0:
+        before = text[text.rfind("\n", 0, end) + 1 : end]
+        is_comment = before.lstrip().startswith("#") and not _ENDS_STRING_OR_LINE.search(before)
+        if not is_comment and not text[end + 6 : end + 7].isalpha():
+            break
+    definition = _NEXT_DEFINITION.search(text, max(end, 0))
+    return text[: definition.start() + 1] if definition else text
 
 
 def _try_parse(text: str) -> list[ast.stmt] | None:
@@ -105,4 +119,4 @@ def _read_lists(statement: ast.AST, lists: dict[str, list[str]]) -> None:
         lists[variable] += [name.strip() for string in strings for name in string.split(",")]
 
 
-PYTHON_FACTS = FactKind("python-imports", 3, _extract)
+PYTHON_FACTS = FactKind("python-imports", 4, _extract)

@@ -17,18 +17,21 @@ class Modules:
     def __init__(self, paths: Iterable[str]) -> None:
         self._files: dict[str, list[str]] = {}
         self._packages: set[str] = set()
+        folders: set[str] = set()
         for path in paths:
             stem = path.rpartition(".")[0]
             if name_of(stem) == "__init__":
                 stem = folder_of(stem)
                 self._packages.add(stem)
             self._files.setdefault(stem, []).append(path)
-            for folder in folders_above(path):
+            for folder in folders_above(path) if folder_of(path) not in folders else ():
                 self._files.setdefault(folder, [])
+            folders.add(folder_of(path))
         self._roots: defaultdict[str, list[str]] = defaultdict(list)
         for stem in self._files:
             self._roots[name_of(stem)].append(folder_of(stem))
         self._matches: dict[str, list[tuple[str, str]]] = {}
+        self._resolved: dict[tuple[str, str], list[str]] = {}
 
     def resolve(self, name: str, importer: str, edits_path: bool = False) -> list[str]:
         """The stems that the longest existing prefix of a name could mean."""
@@ -46,7 +49,11 @@ class Modules:
             return []
         if edits_path:
             return [stem for _, stem in matches]
-        return self._likeliest(matches, importer, name.partition(".")[0] in sys.stdlib_module_names)
+        # Only a name that a subproject also has can mean different things to different importers.
+        key = name, folder_of(importer) if any(root for root, _ in matches) else ""
+        if key not in self._resolved:
+            self._resolved[key] = self._likeliest(matches, importer, name.partition(".")[0] in sys.stdlib_module_names)
+        return self._resolved[key]
 
     def packages_named(self, pattern: str, importer: str) -> list[str]:
         """The stems of `a.b` in `a.b.*`, if all of that name exists."""
