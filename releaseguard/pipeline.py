@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from agents.evidence import Evidence
 from agents.ownership.agent import OwnershipAgent
 from agents.protocol import Agent
 from agents.risk_assessment.agent import RiskAssessmentAgent
 from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.rule import Detector
 from agents.selective_test.agent import SelectiveTestAgent
 from arbitration.change import Change
 from arbitration.decision import Decision, decide
@@ -27,7 +28,13 @@ from releaseguard.settings import Environment, LoadedPolicy
 class Pipeline:
     """Analyses changes one after another, reusing its workers. Leaving the `with` block ends them."""
 
-    def __init__(self, environment: Environment, announce: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        announce: Callable[[str], None] = lambda _: None,
+        detectors: tuple[Detector[Any], ...] = (),
+    ) -> None:
+        self._detectors = detectors
         self._announce = announce
         self._environment = environment
         self._runner = Runner(index_folder=environment.index_folder)
@@ -87,7 +94,7 @@ class Pipeline:
     def _roster(self, policy: Policy, timeout: float, may_send: bool) -> tuple[list[Agent], list[AgentResult]]:
         available: dict[AgentName, Agent | None] = {
             AgentName.SELECTIVE_TEST: SelectiveTestAgent(self._environment.coverage_artifact),
-            AgentName.ROLLOUT_RISK: RolloutRiskAgent(),
+            AgentName.ROLLOUT_RISK: RolloutRiskAgent(self._detectors),
             AgentName.OWNERSHIP: OwnershipAgent(forge=self._environment.forge),
             AgentName.AI_REVIEWER: self._reviewer(timeout),
         }

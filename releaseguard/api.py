@@ -1,0 +1,96 @@
+"""ReleaseGuard from Python. Only what `__all__` names is promised to keep working."""
+
+import asyncio
+import json
+import os
+import pickle
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from agents.rollout_risk import rule as rollout
+from agents.rollout_risk.catalogue import RULES
+from agents.rollout_risk.scan import Scan
+from arbitration.findings import Severity
+from releaseguard.changes.git import git_change
+from releaseguard.errors import InputError
+from releaseguard.pipeline import Pipeline
+from releaseguard.render.json_report import render_json
+from releaseguard.settings import Environment, policy_from_file, policy_from_target
+
+__all__ = ["File", "InputError", "Rule", "analyze"]
+
+
+@dataclass(frozen=True)
+class File:
+    """A changed file, as a rule sees it."""
+
+    path: str
+    before: str | None
+    """Empty for a new file; None if it is binary or too large."""
+    after: str | None
+    """Empty for a deleted file; None if it is binary or too large."""
+    added: tuple[tuple[int, str], ...]
+    """The number and text of each added line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """A rollout rule of your own."""
+
+    id: str
+    category: rollout.Category
+    severity: Literal["critical", "high", "medium", "low"]
+    reason: str
+    remedy: str
+    check: Callable[[File], Iterable[tuple[int, str]]]
+    """Yields a line number and a title for each place where the rule fires."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9-]+", self.id) or self.id in RULES:
+            raise InputError(f"The rule id {self.id!r} is taken or malformed. Use lower case, digits and hyphens.")
+        for value, allowed in ((self.category, get_args(rollout.Category)), (self.severity, tuple(Severity))):
+            if value not in allowed:
+                raise InputError(f"The rule {self.id} has {value!r}. Use one of {', '.join(allowed)}.")
+        try:
+            pickle.dumps(self.check)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            problem = f"The check of the rule {self.id} cannot be sent to a worker process"
+            raise InputError(f"{problem}. Define it with `def` at the top of a module.") from None
+
+    def _hits(self, file: File) -> Iterator[rollout.Hit]:
+        return (rollout.Hit(file.path, line, title, key=title) for line, title in self.check(file))
+
+
+def analyze(
+    repo: str | os.PathLike[str] = ".",
+    *,
+    base: str | None = None,
+    head: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    rules: Iterable[Rule] = (),
+    variables: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """What `analyzer analyze --format json` prints. `variables` stands in for the environment. Raises `InputError`."""
+    environment = Environment.read(os.environ if variables is None else variables)
+    given = policy_from_file(Path(config)) if config else None
+    with (
+        git_change(Path(repo), base, head, environment.own_paths) as change,
+        Pipeline(environment, detectors=tuple(map(_detector, rules))) as pipeline,
+    ):
+        decision = asyncio.run(pipeline.analyze(change, given or policy_from_target(change)))
+    report: dict[str, Any] = json.loads(render_json(decision))
+    return report
+
+
+def _detector(rule: Rule) -> rollout.Detector[File]:
+    ours = rollout.Rule(rule.id, rule.category, Severity(rule.severity), rule.reason, rule.remedy, rule._hits)
+    return rollout.Detector(rule.id, _files, (ours,))
+
+
+def _files(scan: Scan) -> Iterator[File]:
+    for file in scan.production_files():
+        added = tuple((line.number, line.text) for line in file.added_lines())
+        yield File(file.path, scan.evidence.old_text(file), scan.evidence.new_text(file), added)
