@@ -65,6 +65,26 @@ def git_change(
         )
 
 
+@contextmanager
+def staged_change(folder: Path, index_file: str | None) -> Iterator[Change]:
+    """What `git commit` would add to HEAD. `git commit --all` gives its hooks an `index_file` of their own."""
+    found = find_repository(folder)
+    if found.is_bare:
+        raise InputError(f"{place_of(found)} is a bare repository, where nothing is staged. Pass --head REV.")
+    with TemporaryDirectory(prefix="releaseguard-") as snapshot_dir:
+        repository = open_repository(found.path, snapshot_dir)
+        try:
+            tip = None if repository.head_is_unborn else resolve(repository, "HEAD", "--head")
+            index = pygit2.Index(index_file) if index_file else repository.index
+            tree = repository[index.write_tree(repository)].peel(pygit2.Tree)
+            files = _files(repository, tip, Snapshot(tree), math.inf)
+        except (KeyError, OSError, pygit2.GitError) as error:
+            fix = "Resolve any conflicts, or pipe `git diff --cached` into --diff -"
+            raise InputError(f"Cannot read what is staged in {place_of(found)}: {error}. {fix}.") from None
+        sha = str(tip.id) if tip else None
+        yield Change(files, Revisions(repository.path, sha, sha, sha, str(tree.id), "HEAD", "staged", snapshot_dir))
+
+
 def commit_change(repository: pygit2.Repository, sha: str) -> Change:
     """A commit as it stood against its first parent, or against nothing if it is a root. No branch is consulted."""
     try:

@@ -10,6 +10,7 @@ import click
 
 from arbitration.verdict import FAILING
 from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
+from releaseguard.errors import InputError
 from releaseguard.files import write_text
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     type=click.Choice(list(FAILING), case_sensitive=False),
     help="Exit 1 on this verdict or a worse one.  [default: never]",
 )
+@click.option("--staged", is_flag=True, help="Judge what is staged for the next commit, against HEAD.")
 @click.option("--post", is_flag=True, help="Write the comment, label and status to the request.")
 @click.option("-v", "--verbose", is_flag=True, help="Unfold the details of the text report.")
 def analyze(
@@ -44,6 +46,7 @@ def analyze(
     config: Path | None,
     output_format: str,
     fail_on: "FailOn | None",
+    staged: bool,
     post: bool,
     verbose: bool,
 ) -> None:
@@ -60,6 +63,7 @@ def analyze(
     from functools import partial
 
     from arbitration.policy import Policy
+    from releaseguard.changes.git import staged_change
     from releaseguard.cli.running import run_cancellably
     from releaseguard.patch_policy import policy_for_patch
     from releaseguard.pipeline import Pipeline
@@ -67,7 +71,9 @@ def analyze(
 
     environment, announce = Environment.read(os.environ), partial(click.echo, err=True)
     given = policy_from_file(config) if config else None
-    if named := named_request(repo, base, head, diff, pr, post):
+    if staged and (post or (base, head, diff, pr) != (None,) * 4):
+        raise InputError("--staged names the whole change. Leave out --base, --head, --diff, --pr and --post.")
+    if not staged and (named := named_request(repo, base, head, diff, pr, post)):
         from releaseguard.cli.request_review import review, tell
 
         environment.applied_to(Policy())  # A bad variable is an error before anything is posted.
@@ -84,7 +90,9 @@ def analyze(
     if "ANALYZE_TIMEOUT_SEC" in environment.overrides:
         deadline = started + environment.applied_to(Policy()).timeouts.analyze_sec
     with (
-        open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
+        staged_change(repo or Path(), None if repo else os.environ.get("GIT_INDEX_FILE"))
+        if staged
+        else open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
         Pipeline(environment, announce) as pipeline,
     ):
         sends_a_patch = diff is not None and environment.api_key

@@ -31,6 +31,10 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
 
     Keyword search never requires this. With EMBEDDING_PROVIDER=local it computes the vectors that a review has no
     time for. Run it on the default branch; it does only what is new.
+
+    \b
+    Example:
+      analyzer backfill --sources adr
     """
     from functools import partial
 

@@ -11,6 +11,10 @@ def demo(verbose: bool) -> None:
     """See all three verdicts, on a throw-away repository.
 
     It reads no settings and calls no model.
+
+    \b
+    Example:
+      analyzer demo --verbose
     """
     import asyncio
     from tempfile import TemporaryDirectory

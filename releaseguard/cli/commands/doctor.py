@@ -20,6 +20,10 @@ def doctor(repo: Path | None, project: str | None) -> None:
 
     It writes nothing to the forge. With a key, it has the model review one made-up line.
     The exit status is 2 if the set-up is broken, and 3 if a service failed or refused.
+
+    \b
+    Example:
+      analyzer doctor --project https://github.com/OWNER/NAME
     """
     import asyncio
 

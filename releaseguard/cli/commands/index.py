@@ -19,6 +19,10 @@ def index(repo: Path | None) -> None:
 
     This is never required: every command fills in what it needs. The index is one folder, RG_INDEX, which CI can cache.
     With POSTGRES_URL, its test map and retrieval chunks are also shared with other jobs.
+
+    \b
+    Example:
+      analyzer index --repo path/to/clone
     """
 
     from agents.evidence import Evidence

@@ -13,7 +13,12 @@ from releaseguard.errors import InputError
 @click.option("--base", metavar="REV", help="The branch whose policy is read.  [default: the default branch]")
 @config_option
 def roster(repo: Path | None, base: str | None, config: Path | None) -> None:
-    """List the authors whose requests `analyzer stamp` approves in roster mode, one a line."""
+    """List the authors whose requests `analyzer stamp` approves in roster mode, one a line.
+
+    \b
+    Example:
+      analyzer roster --base origin/main
+    """
     from arbitration.text import printable
     from releaseguard.settings import policy_from_file
     from releaseguard.stamp.rules import load_rules

@@ -15,6 +15,10 @@ def stamp_verify(bundle: Path, verbose: bool) -> None:
     """Reach a stamp verdict again from its evidence bundle, offline.
 
     Exits 1 if what the bundle records does not follow from the facts in it.
+
+    \b
+    Example:
+      analyzer stamp-verify bundle.json
     """
     from arbitration.text import decode, listing, printable
     from releaseguard.render.terminal import make_console
