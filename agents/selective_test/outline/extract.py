@@ -43,7 +43,7 @@ def extract(source: bytes) -> Outline:
 
 
 # Digests follow the syntax tree, which differs between versions of Python.
-OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 4, extract)
+OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 5, extract)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agents.selective_test.outline.uses import DECLARATIONS, Function, chain_of, locals_of, own_nodes, parameters_of
 
-CACHING = re.compile(r"cache|memo|lazy|reify|once|singleton", re.IGNORECASE)
+CACHING = re.compile(r"cache|memo|lazy|reify|(?<!called_)(?<!awaited_)once|singleton", re.IGNORECASE)
 
 _MUTATOR = re.compile(r"(append|add|extend|insert|update|setdefault|set|put|push|register)(left|_\w+)?")
 _BUILDERS = ("__init__", "__post_init__", "__setstate__", "__set_name__")
