@@ -11,9 +11,14 @@ def main() -> None:
     isolate_import_path()
     # Most of a run is imports, which make many objects and little garbage.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    from releaseguard.cli import analyzer
+    try:
+        from releaseguard.cli import analyzer
+        from releaseguard.cli.streams import forgiving_streams
 
-    analyzer()
+        with forgiving_streams():
+            analyzer()
+    except KeyboardInterrupt:  # While starting or ending; the command handles the time between.
+        raise SystemExit(130) from None
 
 
 if __name__ == "__main__":

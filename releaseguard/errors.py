@@ -21,4 +21,6 @@ def place_of(error: BaseException) -> str:
 def describe_crash(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    if isinstance(error, MemoryError):
+        return "ReleaseGuard ran out of memory. Allow it more, or give it a smaller input."
     return f"ReleaseGuard stopped with {type(error).__name__} at {place_of(error)}. This is a bug; please report it."

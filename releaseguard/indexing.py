@@ -15,7 +15,7 @@ from agents.selective_test.static.python import PYTHON
 from agents.selective_test.warm import warm
 from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.changes.tree_diff import diff_trees
-from releaseguard.errors import InputError
+from releaseguard.errors import InputError, ServiceError
 from releaseguard.files import require_writable
 from releaseguard.settings import Environment
 
@@ -46,6 +46,8 @@ def folder_to_fill(repo: Path, environment: Environment) -> Path:
 def update_index(evidence: Evidence, log: Console) -> None:
     for title, step in STEPS:
         run_step(title, step, evidence, log)
+        if failure := evidence.index.failure:
+            raise ServiceError(f"The index is not up to date ({failure}). Free some space, or set RG_INDEX.")
 
 
 def run_step(title: str, step: Step, evidence: Evidence, log: Console) -> None:

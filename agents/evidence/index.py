@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +31,8 @@ class Index:
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
+        self.failure: str | None = None
+        """Why some work was not stored."""
 
     def use(self, cache: Cache, work: Callable[[sqlite3.Connection], Result]) -> Result:
         """Run `work` on a cache, again from empty if it proves corrupt. Commit often: a kill loses only the rest."""
@@ -38,9 +41,8 @@ class Index:
             try:
                 return _on_disk(path, cache, work)
             except _Unavailable as reason:
-                _log.warning(
-                    "Cannot use %s (%s), so nothing is cached. Set RG_INDEX to a writable folder.", path, reason
-                )
+                self.failure = str(reason)
+                _warn_once(self.folder, self.failure)
         return _run(":memory:", cache, work)
 
 
@@ -53,6 +55,11 @@ def default_folder(git_dir: str) -> Path:
 
 class _Unavailable(Exception):
     pass
+
+
+@lru_cache(maxsize=64)
+def _warn_once(folder: Path, reason: str) -> None:
+    _log.warning("Cannot use %s (%s), so nothing is cached. Set RG_INDEX to a writable folder.", folder, reason)
 
 
 def _on_disk(path: Path, cache: Cache, work: Callable[[sqlite3.Connection], Result]) -> Result:

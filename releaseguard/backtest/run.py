@@ -13,6 +13,7 @@ from agents.evidence.trees import open_repository
 from arbitration.decision import Decision
 from releaseguard.backtest.commits import PastCommit
 from releaseguard.changes.git import commit_change
+from releaseguard.cli.running import run_cancellably
 from releaseguard.errors import InputError
 from releaseguard.pipeline import Pipeline
 from releaseguard.settings import Environment, LoadedPolicy, policy_from_target
@@ -66,14 +67,14 @@ def judge(
     pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     lanes = _lanes(commits)
     with ExitStack() as stack:
-        asyncio.run(
+        run_cancellably(
             run_lanes([stack.enter_context(Pipeline(replace(environment, api_key=None, sharing=None))) for _ in lanes])
         )
     return skipped
 
 
 def _quiet_on_exit(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
-    """A signal ends us by raising inside some lane, which asyncio would log as an error that nobody handled."""
+    """A second Ctrl-C ends us by raising inside some lane, which asyncio would log as an error that nobody handled."""
     if not isinstance(context.get("exception"), SystemExit | KeyboardInterrupt):
         loop.default_exception_handler(context)
 

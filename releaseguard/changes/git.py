@@ -55,6 +55,8 @@ def git_change(
             files = _files(repository, fork, snapshot, deadline)
         except (KeyError, OSError, pygit2.GitError) as error:
             fix = "Commit the change and pass --head HEAD" if head is None else "Use a full clone"
+            if any(entry.name.endswith(".promisor") for entry in repository.config):
+                fix = "This is a partial clone, and nothing is fetched. Clone without --filter"
             raise InputError(
                 f"Cannot read the change in {place_of(repository)}: {error}. {fix}, or pipe `git diff` into --diff -."
             ) from None

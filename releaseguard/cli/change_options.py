@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from releaseguard.errors import InputError
-from releaseguard.files import read_bytes
+from releaseguard.files import read_all, read_bytes
 
 if TYPE_CHECKING:
     from arbitration.change import Change
@@ -85,6 +85,7 @@ def open_change(
     from releaseguard.changes.patch import patch_change
 
     if diff == "-":
-        yield patch_change(sys.stdin.buffer.read() if sys.stdin else b"", "on standard input")
+        data = read_all(sys.stdin.buffer, "patch on standard input") if sys.stdin else b""
+        yield patch_change(data, "on standard input")
     else:
         yield patch_change(read_bytes(Path(diff), "patch"), diff)

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,11 +23,13 @@ from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
 from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.errors import InputError
+from releaseguard.files import require_writable
 from releaseguard.recording.streams import Assembly, NotRecorded
 from releaseguard.settings import Environment
 
 _PACKAGE = "_releaseguard_recorder"
 _GENERATED_CODE_LINES = 3
+_TIDY_UP_SEC = 5
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,7 @@ def record(folder: Path, command: Sequence[str], environment: Environment) -> Re
         uncommitted = _uncommitted(change, evidence)
     index = evidence.index.folder
     assert index is not None
-    try:
-        index.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write to {index}: {error.strerror}. Set RG_INDEX to a writable folder.") from None
+    require_writable(index, "RG_INDEX")
 
     with TemporaryDirectory(prefix="releaseguard-recorder-", ignore_cleanup_errors=True) as scratch:
         status = _run(command, folder, _install(Path(scratch), root, outlines))
@@ -78,7 +78,9 @@ def _uncommitted(change: Change, evidence: Evidence) -> dict[str, str | None]:
 
 def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict[str, str]:
     """Lay out the recorder, and return the variables that make Python and pytest load it."""
-    shutil.copytree(Path(__file__).with_name("recorder"), scratch / _PACKAGE, copy_function=shutil.copyfile)
+    (scratch / _PACKAGE).mkdir()
+    for module in Path(__file__).with_name("recorder").glob("*.py"):
+        shutil.copyfile(module, scratch / _PACKAGE / module.name)
     shutil.copyfile(scratch / _PACKAGE / "sitecustomize.py", scratch / "sitecustomize.py")
     (scratch / "output").mkdir()
     listed = {
@@ -104,9 +106,26 @@ def _openings(outline: Outline) -> list[int]:
 
 def _run(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
     try:
-        status = subprocess.run(command, cwd=folder, env=variables).returncode
+        process = subprocess.Popen(command, cwd=folder, env=variables)
     except OSError as error:
         raise InputError(
             f"Cannot run {command[0]}: {error.strerror}. Give the command that runs pytest in this project."
         ) from None
+    try:
+        status = process.wait()
+    except (KeyboardInterrupt, SystemExit) as ending:
+        _let_it_tidy_up(process, ending)
+        raise
     return status if status >= 0 else 128 - status
+
+
+def _let_it_tidy_up(process: subprocess.Popen[bytes], ending: BaseException) -> None:
+    """Fixtures may have containers or databases to remove. A terminal's Ctrl-C has reached the run already."""
+    try:
+        if isinstance(ending, SystemExit):
+            process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_TIDY_UP_SEC)
+    finally:
+        process.kill()
+        process.wait()

@@ -18,6 +18,7 @@ from arbitration.policy import Policy
 from arbitration.text import code
 from releaseguard.errors import place_of
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ORPHAN_GRACE_SEC = 2
 
 
@@ -61,6 +62,8 @@ def _detach() -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
     os.dup2(2, 1)  # Standard output is for the report.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -13,7 +13,7 @@ from multiprocessing.connection import wait
 from typing import Literal
 
 from arbitration.findings import AgentResult
-from releaseguard.runner.child import Job, serve
+from releaseguard.runner.child import ENDING_SIGNALS, Job, serve
 
 StartMethod = Literal["fork", "spawn"]
 
@@ -34,7 +34,7 @@ class Worker:
         context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
         self._connection, child_end = context.Pipe()
         self._process = context.Process(target=serve, args=(child_end,))
-        with child_end, _STARTING, _safe_import_path():
+        with child_end, _STARTING, _safe_import_path(), _signals_held():
             self._process.start()
 
     def is_alive(self) -> bool:
@@ -95,6 +95,19 @@ def _kill_descendants(pid: int) -> None:
         for child in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """The worker inherits the mask. Until it has its own handlers, Ctrl-C would make it print a traceback."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -16,10 +16,10 @@ def demo(verbose: bool) -> None:
     Example:
       analyzer demo --verbose
     """
-    import asyncio
     from tempfile import TemporaryDirectory
 
     from releaseguard.changes.git import git_change
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.demo_repository import BRANCHES, build_demo_repository
     from releaseguard.pipeline import Pipeline
     from releaseguard.render.terminal import make_console, print_report
@@ -30,7 +30,7 @@ def demo(verbose: bool) -> None:
         build_demo_repository(Path(folder))
         for branch, (subject, _) in BRANCHES.items():
             with git_change(Path(folder), head=branch) as change:
-                decision = asyncio.run(pipeline.analyze(change, policy_from_target(change)))
+                decision = run_cancellably(pipeline.analyze(change, policy_from_target(change)))
             console.rule(subject, align="left", style="dim")
             print_report(console, decision, verbose=verbose)
             console.print()

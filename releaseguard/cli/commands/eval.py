@@ -44,9 +44,8 @@ def eval(
       analyzer eval --list
       analyzer eval --model claude-sonnet-4-6 --model claude-haiku-4-5
     """
-    import asyncio
-
     from arbitration.text import count, printable
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.evaluation import report
     from releaseguard.evaluation.dataset import SHIPPED, read_cases
     from releaseguard.evaluation.run import Setup, evaluate
@@ -76,7 +75,7 @@ def eval(
     runs = {}
     for setup in setups:
         click.echo(f"Sending {count(len(cases), 'case')} to {setup.model}.", err=True)
-        runs[setup] = asyncio.run(
+        runs[setup] = run_cancellably(
             evaluate(cases, setup, environment, policy, lambda name: click.echo(f"  {printable(name)}", err=True))
         )
     if as_json:

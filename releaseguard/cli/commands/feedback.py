@@ -24,8 +24,7 @@ def feedback(
       analyzer feedback --since 2026-01-01
       analyzer feedback --project 42 --json
     """
-    import asyncio
-
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.feedback.report import feedback_json, feedback_warnings, print_feedback
     from releaseguard.feedback.scan import Scan, Window, scan_merged
     from releaseguard.forges.connection import connect
@@ -39,7 +38,7 @@ def feedback(
         async with connect(chosen_project(settings, project, source)) as forge:
             return await scan_merged(forge, settings, window)
 
-    scan = asyncio.run(read())
+    scan = run_cancellably(read())
     if as_json:
         click.echo(feedback_json(scan).encode(), nl=False)
     else:

@@ -22,11 +22,10 @@ def replay(dataset: Path, as_json: bool, agent_timeout_sec: float, config: Path 
     Example:
       analyzer replay --dataset testdata/replay
     """
-    import asyncio
-
     from rich.progress import track
 
     from arbitration.precision import replay_metrics
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.render.terminal import make_console
     from releaseguard.replay import run
     from releaseguard.replay.dataset import read_dataset
@@ -40,7 +39,7 @@ def replay(dataset: Path, as_json: bool, agent_timeout_sec: float, config: Path 
     log = make_console(stderr=True)
     # Without auto-refresh there is no thread, so workers can still be forked.
     progress = track(cases, "Replaying", auto_refresh=False, console=log, transient=True) if log.is_terminal else cases
-    replayed = asyncio.run(run.replay(progress, policy, agent_timeout_sec))
+    replayed = run_cancellably(run.replay(progress, policy, agent_timeout_sec))
     metrics = replay_metrics(replayed, skipped=len(cases) - len(replayed))
     if as_json:
         click.echo(replay_json(replayed, metrics), nl=False)

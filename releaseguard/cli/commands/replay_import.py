@@ -39,8 +39,7 @@ def replay_import(
       analyzer replay-import --project 42 --sample 40
       analyzer replay-import --source github --repo OWNER/NAME --since 2026-01-01
     """
-    import asyncio
-
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.feedback.scan import Window, scan_merged
     from releaseguard.forges.connection import connect
     from releaseguard.forges.settings import ForgeSettings
@@ -57,7 +56,7 @@ def replay_import(
             scan = await scan_merged(forge, settings, window)
             return await import_cases(forge, scan, dataset, Selection(allow_unlabeled, sample, seed), force)
 
-    imported = asyncio.run(run())
+    imported = run_cancellably(run())
     results = ", ".join(f"{number:,} {result}" for result, number in sorted(imported.results.items()))
     click.echo(f"Scanned {count(imported.scanned, 'merged request')}. Cases: {results or 'none'}.")
     if imported.without_verdict:

@@ -57,10 +57,9 @@ def stamp(
       analyzer stamp 7
       analyzer stamp https://github.com/OWNER/NAME/pull/7 --post
     """
-    import asyncio
-
     from arbitration.stamp.judgement import StampVerdict, judge
     from arbitration.text import listing
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.render.terminal import make_console
     from releaseguard.settings import policy_from_file
     from releaseguard.stamp.local import judge_local
@@ -81,7 +80,7 @@ def stamp(
             from releaseguard.stamping.flow import When
             from releaseguard.stamping.requests import stamp_request
 
-            asyncio.run(
+            run_cancellably(
                 stamp_request(
                     named.project,
                     named.number,
@@ -99,7 +98,7 @@ def stamp(
         else:
             ours = [*environment.own_paths, *([output_json.resolve()] if output_json else [])]
             with open_change(repo, base, head, diff, ours) as change:
-                asyncio.run(judge_local(run, change, given, environment, dry_run=dry_run))
+                run_cancellably(judge_local(run, change, given, environment, dry_run=dry_run))
 
     print_stamp(make_console(), run.case, verbose=verbose)
     if run.actions:

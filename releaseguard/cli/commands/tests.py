@@ -82,10 +82,9 @@ def tests(
 
 
 def _select(change: "Change", loaded: "LoadedPolicy", environment: "Environment") -> "AgentResult":
-    import asyncio
-
     from agents.selective_test.agent import SelectiveTestAgent
     from arbitration.findings import AgentResult, AgentStatus
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.runner.pool import Runner
 
     agent, policy = SelectiveTestAgent(environment.coverage_artifact), environment.applied_to(loaded.policy)
@@ -102,7 +101,7 @@ def _select(change: "Change", loaded: "LoadedPolicy", environment: "Environment"
         )
     runner = Runner(index_folder=environment.index_folder)
     try:
-        return asyncio.run(
+        return run_cancellably(
             runner.run([agent], change, policy, policy.timeouts.agent_sec or policy.timeouts.analyze_sec)
         )[0]
     finally:

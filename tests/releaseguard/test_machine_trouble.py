@@ -1,0 +1,83 @@
+"""Closed pipes, full disks and signals, through the real command."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import ANALYZER
+
+PATCH = b"--- /dev/null\n+++ b/migrations/1_a.sql\n@@ -0,0 +1 @@\n+DROP TABLE users;\n"
+
+
+def run(*arguments, env=None, file_size=None, **options):
+    def limit():
+        if file_size is not None:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | (env or {})
+    return subprocess.run([ANALYZER, *arguments], input=PATCH, env=variables, preexec_fn=limit, **streams)
+
+
+@pytest.mark.parametrize(("fail_on", "status"), [("never", 0), ("hold", 1)])
+def test_a_closed_pipe_changes_neither_the_status_nor_the_report(tmp_path, fail_on, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    report = tmp_path / "report.json"
+    done = run("analyze", "--diff", "-", "--fail-on", fail_on, env={"RG_REPORT_PATH": str(report)}, stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (status, b"")
+    assert json.loads(report.read_text())["decision"] == "HOLD"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_that_cannot_be_stored_is_an_error():
+    with Path("/dev/full").open("wb") as full:
+        done = run("--version", stdout=full)
+    assert done.returncode == 3
+    assert done.stderr.splitlines() == [
+        b"Error: Cannot write to standard output: No space left on device. Send it somewhere else."
+    ]
+
+
+def test_a_full_disk_leaves_the_earlier_report_whole(tmp_path):
+    report = tmp_path / "out" / "report.json"
+    report.parent.mkdir()
+    report.write_text("earlier")
+    done = run("analyze", "--diff", "-", env={"RG_REPORT_PATH": str(report)}, file_size=100)
+    assert (done.returncode, b"HOLD" in done.stdout, b"File too large" in done.stderr) == (2, True, True)
+    assert {path.name: path.read_text() for path in report.parent.iterdir()} == {"report.json": "earlier"}
+
+
+def test_an_index_that_was_not_stored_is_not_called_up_to_date(repo):
+    repo.commit({"a.py": "import b\n"})
+    done = run("index", cwd=repo.path, file_size=100)
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert b"The index is not up to date" in done.stderr
+
+
+@pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
+def test_an_interrupted_recording_lets_the_tests_tidy_up(repo, number, send):
+    repo.commit({"a.py": ""})
+    script = (
+        "import signal, sys, time\n"
+        f"signal.signal({int(number)}, lambda *_: (time.sleep(0.4), print('tidied'), sys.exit()))\n"
+        "time.sleep(0.1); print('ready', flush=True); time.sleep(60)"
+    )
+    with subprocess.Popen(
+        [ANALYZER, "record", "--", sys.executable, "-I", "-c", script],
+        cwd=repo.path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits SIG_IGN.
+    ) as process:
+        assert process.stdout.readline() == b"ready\n"
+        send(process.pid, number)
+        assert (process.communicate(), process.returncode) == ((b"tidied\n", b""), 128 + number)
