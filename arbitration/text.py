@@ -30,6 +30,16 @@ def is_binary(data: bytes) -> bool:
 
 
 def decode(data: bytes) -> str:
+    """A file's text as its author's editor shows it."""
+    return without_bare_returns(decode_exactly(data))
+
+
+def without_bare_returns(text: str) -> str:
+    """Where carriage returns alone end the lines, make them line feeds. Elsewhere git's line numbers must hold."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if text.find("\n") in (-1, len(text) - 1) else text
+
+
+def decode_exactly(data: bytes) -> str:
     """Decode any bytes. Latin-1 is the fallback because it keeps different bytes different."""
     try:
         return data.decode(wide_encoding(data) or "utf-8-sig")

@@ -9,6 +9,7 @@ from agents.evidence.index import Index, default_folder
 from agents.evidence.trees import Tree, open_repository
 from arbitration.change import Change, Content, FileChange, FileStatus
 from arbitration.policy import Policy
+from arbitration.text import without_bare_returns
 
 
 class Evidence:
@@ -48,7 +49,7 @@ class Evidence:
         if not self.patch_only:
             return self.base.text(file.base_path)
         if file.status is FileStatus.DELETED and file.content is Content.TEXT:
-            return "".join(f"{line.text}\n" for line in file.removed_lines())
+            return without_bare_returns("".join(f"{line.text}\n" for line in file.removed_lines()))
         return None
 
     def new_text(self, file: FileChange) -> str | None:
@@ -58,7 +59,7 @@ class Evidence:
         if not self.patch_only:
             return self.head.text(file.path)
         if file.status is FileStatus.ADDED and file.content is Content.TEXT:
-            return "".join(f"{line.text}\n" for line in file.added_lines())
+            return without_bare_returns("".join(f"{line.text}\n" for line in file.added_lines()))
         return None
 
     @cached_property

@@ -38,13 +38,18 @@ def validate(model: type[Model], document: Document, at: KeyPath = ()) -> Model:
 def describe(model: type[BaseModel], problem: ErrorDetails) -> str:
     """The rest of a sentence that begins with the thing's name. It never repeats the value."""
     if problem["type"] == "extra_forbidden":
-        known = _keys_at(model, problem["loc"][:-1])
-        nearest = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, n=1)
-        fix = f"did you mean {code(nearest[0])}?" if nearest else f"remove it, or use one of {', '.join(known)}"
-        return f"is not a known key; {fix}"
+        return _unknown_key(problem["loc"][-1], _keys_at(model, problem["loc"][:-1]))
+    if problem["loc"][-1:] == ("[key]",) and (choices := problem.get("ctx", {}).get("expected")):
+        return _unknown_key(problem["loc"][-2], choices.split("'")[1::2])
     if problem["type"] == "value_error":
         return f"is not valid: {problem['msg'].removeprefix('Value error, ')}"
     return _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Input ").removeprefix("String ")
+
+
+def _unknown_key(key: str | int, known: list[str]) -> str:
+    nearest = difflib.get_close_matches(str(key).lower(), known, n=1)
+    fix = f"did you mean {code(nearest[0])}?" if nearest else f"remove it, or use one of {', '.join(known)}"
+    return f"is not a known key; {fix}"
 
 
 def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:

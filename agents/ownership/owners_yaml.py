@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from agents.evidence.documents import ParseError, parse_one
 from agents.evidence.trees import Tree
 from agents.evidence.validation import validate
 from arbitration.findings import Unexamined
 from arbitration.globs import matches_any
+from arbitration.text import code
 
 _PLACEHOLDER = "team-CHANGEME"
 
@@ -24,6 +25,14 @@ class _Claim(BaseModel):
     """Empty to inherit; None for deliberately unowned."""
     status: object = None
     inherit: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_lower_case(cls, data: object) -> object:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields and key.lower() in cls.model_fields:
+                raise ValueError(f"write the key {code(key)} in lower case")
+        return data
 
 
 class _Rule(_Claim):

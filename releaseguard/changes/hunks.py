@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from arbitration.change import Hunk
-from arbitration.text import decode
+from arbitration.text import decode_exactly
 
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
 
@@ -69,4 +69,4 @@ def _belongs_to_hunk(lines: list[str], position: int, old_left: int, new_left: i
 
 def _as_text(line: str) -> str:
     """Decode a line as its file would be: one patch can hold files in several encodings."""
-    return line if line.isascii() else line[:1] + decode(line[1:].encode(errors="surrogateescape"))
+    return line if line.isascii() else line[:1] + decode_exactly(line[1:].encode(errors="surrogateescape"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agents.evidence.documents import ParseError
 from arbitration.change import Change, Content, FileChange
-from arbitration.text import decode, split_lines, wide_encoding
+from arbitration.text import decode, split_lines, wide_encoding, without_bare_returns
 from releaseguard.changes.diff_json import parse_diff_json
 from releaseguard.changes.hunks import PatchError
 from releaseguard.changes.series import OutOfOrder, fold
@@ -23,7 +23,7 @@ def patch_change(data: bytes, source: str) -> Change:
     if encoding := wide_encoding(data):
         data = data.decode(encoding, errors="replace").encode()
     # File names keep their bytes; each hunk line is decoded by itself.
-    text = data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
+    text = without_bare_returns(data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape"))
     if not text.strip():
         # A `git diff` that failed prints nothing too, so this must not pass as a clean change.
         raise InputError(f"The patch {source} is empty. Check the command that produced it.")

@@ -9,7 +9,7 @@ from pygit2.enums import DeltaStatus, DiffFind, DiffOption, FileMode
 
 from agents.evidence.trees import MAX_FILE_BYTES
 from arbitration.change import Content, FileChange, FileStatus, Hunk, content_of_modes
-from arbitration.text import decode, is_binary
+from arbitration.text import decode_exactly, is_binary
 
 _STATUSES = {
     DeltaStatus.ADDED: FileStatus.ADDED,
@@ -59,7 +59,7 @@ def _read(repository: pygit2.Repository, file: pygit2.DiffFile) -> bytes | Conte
         _, data = repository.odb.read(file.id)
     except (KeyError, pygit2.GitError):
         return Content.MISSING
-    return Content.BINARY if is_binary(data) else decode(data).encode()
+    return Content.BINARY if is_binary(data) else decode_exactly(data).encode()
 
 
 def _hunks(before: bytes, after: bytes) -> tuple[Hunk, ...]:

@@ -50,6 +50,8 @@ def read_dataset(folder: Path) -> list[Case]:
         raise InputError(f"Cannot read the dataset {folder}: {error.strerror}. {layout}") from None
     if not folders and (folder / "diff.json").exists():
         raise InputError(f"{folder} is a single case. {layout}")
+    if not folders:
+        raise InputError(f"The dataset {folder} holds no case. {layout}")
     return [read_case(case) for case in folders]
 
 

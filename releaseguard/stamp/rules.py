@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,12 +20,13 @@ from arbitration.text import code
 from releaseguard.settings import LoadedPolicy, policy_from_target
 from releaseguard.stamp.policy_file import parse_stamp_policy
 
+_log = logging.getLogger(__name__)
 _FOLDERS = (".stamp", ".stamphog")
 _POLICY_NAMES = ("policy.yml", "policy.yaml")
 STAMP_POLICY_PATHS = tuple(f"{folder}/{name}" for folder in _FOLDERS for name in _POLICY_NAMES)
 _FOLDER_FILE = "AGENT_APPROVALS.md"
 _FOLDER_PROSE_CHARACTERS = 2000
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -92,18 +94,21 @@ def _folder_files(change: Change, target: Tree, policy: StampPolicy) -> Iterator
     """An invalid file counts as absent."""
     split = [path.split("/") for file in change.files for path in (file.path, file.base_path)]
     for parts in sorted({tuple(path[:depth]) for path in split for depth in range(len(path))}):
-        text = target.text("/".join((*parts, _FOLDER_FILE)))
-        if text is None:
+        if (path := "/".join((*parts, _FOLDER_FILE))) not in target:
             continue
-        front = _FRONT_MATTER.match(text)
         try:
-            size = _granted(parse_one(front[1] if front else "", "yaml"))
-        except ParseError:
+            text = _text(target, path)
+            front = _FRONT_MATTER.match(text)
+            size = _granted(parse_one(text[: front.end(1)] if front else "", "yaml"))
+        except ParseError as error:
+            _log.warning("%s is ignored. On the target branch it is broken at %s", code(path), error)
             continue
         ceilings: dict[Any, int] = {key: override.ceiling for key, override in policy.overrides.items()}
         if all(value <= ceilings.get(f"size_gate.{key}", 0) for key, value in size if value):
             prose = text[front.end() if front else 0 :].strip()[:_FOLDER_PROSE_CHARACTERS]
             yield Grant("/".join(parts), size.max_files, size.max_lines), prose
+        else:
+            _log.warning("%s is ignored: it grants more than `overrides` in stamp's policy allows.", code(path))
 
 
 def _granted(front: Document) -> _FolderSize:

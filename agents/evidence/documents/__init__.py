@@ -39,6 +39,12 @@ def parse_all(text: str, format: Format) -> list[Document]:
         documents: list[Document] = import_module(f"{__name__}.{format}_format").parse(text)
     except RecursionError:
         raise LimitError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    except LimitError:
+        raise
+    except ParseError as error:
+        from agents.evidence.documents.slips import with_likely_fix
+
+        raise with_likely_fix(error, text, format) from None
     return documents
 
 

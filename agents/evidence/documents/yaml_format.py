@@ -20,6 +20,7 @@ _CONSTANTS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?([0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))([eE][-+]?[0-9]{1,2})?")
 
@@ -34,7 +35,8 @@ def parse(text: str) -> list[Document]:
             raise LimitError(f"it is nested more than {MAX_DEPTH} levels deep", line) from None
         raise ParseError(f"not valid YAML ({error.problem})", line) from None
     except (yaml.YAMLError, UnicodeError):
-        raise ParseError("not valid YAML (it holds a control character)") from None
+        line = text.count("\n", 0, found.start()) + 1 if (found := _CONTROL.search(text)) else 1
+        raise ParseError("not valid YAML (it holds a control character)", line) from None
     return [document for document in built if document.data is not None]
 
 

@@ -1,6 +1,7 @@
 """The keywords that constrain a value itself: type, format, enum, bounds and pattern."""
 
 import math
+import re
 from collections.abc import Iterator, Set
 from fractions import Fraction
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from arbitration.text import code, listing
 
 SCALARS = frozenset({"string", "integer", "number", "boolean"})
 
+_QUOTED_NUMBER = re.compile(r" *-?[0-9]{1,99}(\.[0-9]+)? *")
 _INTEGERS = frozenset({"integer"})
 _STRINGS = frozenset({"string"})
 _NUMBERS = frozenset({"integer", "number"})
@@ -113,8 +115,12 @@ def _format(old: Shape, new: Shape, flow: Flow) -> Iterator[Break]:
         yield Break(rule, f"changed format from {before} to {after}", place(old, new, "format"))
 
 
-def _is_number(node: Node) -> bool:
-    return type(node.value) is int or (type(node.value) is float and math.isfinite(node.value))
+def _number(node: Node) -> int | float | None:
+    """People quote numbers, and many tools let them."""
+    value = node.value
+    if isinstance(value, str) and (quoted := _QUOTED_NUMBER.fullmatch(value)):
+        value = float(value) if quoted[1] else int(value)
+    return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
 
 
 def _bound(shape: Shape, keyword: str, whole_numbers: bool) -> _Bound:
@@ -125,11 +131,11 @@ def _bound(shape: Shape, keyword: str, whole_numbers: bool) -> _Bound:
     for part in (part for part in shape.parts if keyword in part or exclusive in part):
         # Before 3.1 the exclusive keyword is a flag on the plain one.
         for node, included in ((part[keyword], part[exclusive].value is not True), (part[exclusive], False)):
-            if _is_number(node):
-                reach = sign * node.value
+            if (number := _number(node)) is not None:
+                reach = sign * number
                 if whole_numbers:
                     reach = math.floor(reach) if included else math.ceil(reach) - 1
-                text = spelled(node.value) + ("" if included else " (exclusive)")
+                text = spelled(number) + ("" if included else " (exclusive)")
                 bounds.append(_Bound((reach, included or whole_numbers), text, node))
     return min(bounds, key=lambda bound: bound.reach, default=_Bound((implied, True), "none", None))
 
@@ -164,7 +170,7 @@ def _pattern(old: Shape, new: Shape, flow: Flow) -> Iterator[Break]:
 
 def _multiples_fit(writer: Shape, reader: Shape) -> bool:
     written, read = (
-        [Fraction(str(node.value)) for node in shape.all("multipleOf") if _is_number(node) and node.value]
+        [Fraction(str(number)) for number in map(_number, shape.all("multipleOf")) if number]
         for shape in (writer, reader)
     )
     if writer.types == _INTEGERS:

@@ -27,7 +27,9 @@ def affected_services(scan: Scan, risky_paths: Collection[str], service_name: st
     calls = []
     for path in paths:
         if name_of(path) not in _ALIAS_FILES:
-            diagram = read_diagram(scan.evidence.target.text(path) or "")
+            if (text := scan.evidence.target.text(path)) is None:
+                scan.disclose(path, "It is not readable text, so the calls that it shows were not used.")
+            diagram = read_diagram(text or "")
             for pair in sorted(diagram.calls):
                 caller, callee = (node(name, diagram.labels.get(name, name)) for name in pair)
                 calls.append((callee, caller))

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import sqlite3
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from agents.selective_test.maps.model import Context, Header, MapBuilder, TestMap, UnusableMap
@@ -36,7 +38,7 @@ def read_artifact(path: Path, commit: str, paths: Collection[str]) -> TestMap | 
                 number = [] if test is None else [builder.number(context_of(test))]
                 for line in lines:
                     builder.lines[source][line] += number
-    except (sqlite3.Error, OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (sqlite3.Error, OSError, ValueError, LookupError, RecursionError, TypeError, AttributeError):
         raise UnusableMap("is neither a whole LCOV file nor coverage.py's data or JSON") from None
     if not builder.lines:
         raise UnusableMap("names no file of this repository")
@@ -52,6 +54,8 @@ def _rows(path: Path, functions: _Spans) -> Iterator[_Row]:
         if file.read(15) == b"SQLite format 3":
             return _coverage_data(path)
     text = decode(path.read_bytes())
+    if not text.strip():
+        raise UnusableMap("is empty")
     return _coverage_json(text) if text.lstrip().startswith("{") else _lcov(text, functions)
 
 
@@ -101,9 +105,9 @@ def _lcov(text: str, functions: _Spans) -> Iterator[_Row]:
 
 def _spans(starts: dict[int, int], measured: Collection[int]) -> Iterator[tuple[int, int]]:
     """A function with no stated end stops at its last measured line."""
-    for start, end in starts.items():
-        following = min((other for other in starts if other > start), default=1 << 30)
-        yield start, end or max((line for line in measured if start <= line < following), default=start)
+    lines = [0, *sorted(measured)]
+    for start, following in pairwise([*sorted(starts), 1 << 30]):
+        yield start, starts[start] or max(start, lines[bisect_left(lines, following, 1) - 1])
 
 
 def _locator(paths: Collection[str]) -> Callable[[str], str | None]:

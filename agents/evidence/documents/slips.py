@@ -1,0 +1,28 @@
+"""Slips of typing and pasting, which parsers report in words that do not name them."""
+
+import re
+
+from agents.evidence.documents.model import ParseError
+
+_ANY_FORMAT = (
+    (re.compile("\0"), "it holds NUL characters; save it as UTF-8"),
+    (re.compile("^```"), "remove the Markdown fence around it"),
+    (re.compile("^(<{7}|={7}|>{7})( |$)"), "resolve the merge conflict"),
+    (re.compile("[\u00a0\u2007\u202f\u3000]"), "replace the no-break or wide space with a plain one"),
+    (re.compile("[\u200b\ufeff]"), "remove the invisible character"),
+    (re.compile("[\u201c\u201d]"), "replace the curly quotes with straight ones"),
+)
+_YAML = (
+    (re.compile("^ *\t"), "indent with spaces, not tabs"),
+    (re.compile(r"(^ *-|[:,]) +(@|\*\W)|\[(@|\*\W)"), "put quotes around a value that begins with `@` or `*`"),
+)
+
+
+def with_likely_fix(error: ParseError, text: str, format: str) -> ParseError:
+    """A parser may notice a slip only on the line after it."""
+    lines = text.split("\n", error.line)
+    for number in (error.line, error.line - 1):
+        for pattern, fix in _ANY_FORMAT + (_YAML if format == "yaml" else ()):
+            if 0 < number <= len(lines) and pattern.search(lines[number - 1]):
+                return ParseError(f"{error.reason}; {fix}", number)
+    return error

@@ -1,0 +1,91 @@
+"""Files as people save and paste them give the clean result, or a message that names the cause."""
+
+import pytest
+
+from agents.evidence.documents import ParseError
+from agents.evidence.policy_file import parse_policy
+from agents.ownership.agent import OwnershipAgent
+from agents.rollout_risk.agent import RolloutRiskAgent
+from releaseguard.changes.git import git_change
+from releaseguard.changes.patch import patch_change
+from releaseguard.stamp.rules import load_rules
+from tests.support.analysis import on_patch, on_repo
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer
+
+SPEC = """openapi: 3.0.0
+info: {title: T, version: "1"}
+paths:
+  /a:
+    get:
+      parameters:
+        - name: q
+          in: query
+          schema:
+            type: string
+            maxLength: %s
+      responses: {"200": {description: ok}}
+"""
+
+
+def rules_of(repo):
+    with git_change(repo.path, "main", "HEAD") as change:
+        return load_rules(change)
+
+
+def test_carriage_returns_alone_end_lines(repo):
+    base = {
+        "CODEOWNERS": "# Owners\r* @all\r",
+        "AGENT_APPROVALS.md": "---\rstamp: {size_gate: {max_files: 40}}\r---\rTake care.\r",
+    }
+    repo.propose(base, {"Dockerfile": "# Image\rFROM python:3.12\rEXPOSE 22\r"})
+    assert on_repo(OwnershipAgent(), repo).metadata["owners"] == {"Dockerfile": ["@all"]}
+    assert [grant.max_files for grant in rules_of(repo).grants] == [40]
+    for result in (on_repo(RolloutRiskAgent(), repo), on_patch(RolloutRiskAgent(), repo)):
+        assert [finding.location.line_start for finding in result.findings] == [3]
+    patch = b"--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n"
+    assert patch_change(patch.replace(b"\n", b"\r"), "cr") == patch_change(patch, "lf")
+
+
+def test_changing_line_endings_is_still_a_change(repo):
+    repo.propose({"run.sh": "# Check first\ncheck\n"}, {"run.sh": "# Check first\rcheck\r"})
+    with git_change(repo.path, "main", "HEAD") as change:
+        assert [line.text for line in change.files[0].added_lines()] == ["# Check first\rcheck"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "fix"),
+    [
+        ("timeouts:\n\tanalyze_sec: 5\n", 2, "spaces, not tabs"),
+        ("```yaml\nversion: 1\n```\n", 1, "Markdown fence"),
+        ("version: 1\nfail_on:\u00a0hold\nmatrix: {}\n", 2, "no-break"),
+        ("stamp:\n  roster: [@ana]\n", 2, "put quotes around"),
+        ("ai_reviewer:\n  withhold:\n    - *.pem\n", 3, "put quotes around"),
+        ("version: 1\n".encode("utf-16-le").decode(), 1, "save it as UTF-8"),
+        ("matrix:\n  Med-risk: HOLD\n", 2, "did you mean `med_risk`"),
+    ],
+)
+def test_a_slip_is_named(text, line, fix):
+    with pytest.raises(ParseError, match=f"line {line}: .*{fix}"):
+        parse_policy(text, ())
+
+
+def test_a_quoted_bound_in_a_specification_counts(repo):
+    repo.propose({"openapi.yaml": SPEC % 20}, {"openapi.yaml": SPEC % '"10"'})
+    assert [finding.rule for finding in on_repo(RolloutRiskAgent(), repo).findings] == ["openapi-input-narrowed"]
+
+
+def test_an_ignored_file_says_why(repo, caplog):
+    base = {
+        "AGENT_APPROVALS.md": "---\nstamp:\n  sizegate: {}\n---\n",
+        "owners.yaml": "version: 1\nowners: a\nRules: []",
+    }
+    repo.propose(base, {"a.txt": "a"})
+    assert rules_of(repo).grants == ()
+    assert "line 3: `stamp.sizegate` is not a known key; did you mean `size_gate`?" in caplog.text
+    assert "`Rules` in lower case" in on_repo(OwnershipAgent(), repo).unexamined[0].reason
+
+
+def test_a_dataset_without_cases_is_an_error(tmp_path):
+    (tmp_path / "cases").mkdir()
+    assert_input_error(analyzer("replay", "--dataset", tmp_path / "cases"), "holds no case")
