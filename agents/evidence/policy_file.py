@@ -3,17 +3,28 @@
 import difflib
 from collections.abc import Collection
 
-from agents.evidence.documents import ParseError, parse_one
+from agents.evidence.documents import Document, LimitError, ParseError, parse_one
 from agents.evidence.validation import validate
 from arbitration.policy import Policy
 from arbitration.text import code
 
+MAX_POLICY_CHARACTERS = 200_000
+"""A policy is read before any timeout applies."""
 
-def parse_policy(text: str, known_rules: Collection[str]) -> Policy:
-    """Raises `ParseError`, which names the key, its line and the fix."""
+
+def policy_document(text: str) -> Document:
+    """Raises `ParseError`."""
+    if len(text) > MAX_POLICY_CHARACTERS:
+        raise LimitError(f"it has more than {MAX_POLICY_CHARACTERS:,} characters; shorten it")
     document = parse_one(text, "yaml")
     for path in document.duplicates:
         raise ParseError(f"{code('.'.join(map(str, path)))} is given twice; keep one", document.line_of(path))
+    return document
+
+
+def parse_policy(text: str, known_rules: Collection[str]) -> Policy:
+    """Raises `ParseError`, which names the key, its line and the fix."""
+    document = policy_document(text)
     policy = validate(Policy, document)
     for index, override in enumerate(policy.rollout_risk.rules):
         if override.rule not in known_rules:

@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from agents.evidence.documents import Document, ParseError, parse_one
+from agents.evidence.documents import Document, ParseError
+from agents.evidence.policy_file import policy_document
 from agents.evidence.validation import validate
 from arbitration.stamp.policy import POLICY_CATEGORY, StampPolicy
-from arbitration.text import code
 
 
 def parse_stamp_policy(text: str, outranking: StampPolicy) -> StampPolicy:
     """Keys set in `outranking` win, but its deny categories add to the file's. Raises `ParseError`."""
-    document = parse_one(text, "yaml")
-    for path in document.duplicates:
-        raise ParseError(f"{code('.'.join(map(str, path)))} is given twice; keep one", document.line_of(path))
+    document = policy_document(text)
     data = document.data
     if isinstance(data, dict):
         if data.pop("version", 1) not in (1, "1"):

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agents.evidence import Evidence
-from agents.evidence.documents import Document, ParseError, parse_one
+from agents.evidence.documents import Document, ParseError
+from agents.evidence.policy_file import policy_document
 from agents.evidence.trees import Tree
 from agents.evidence.validation import validate
 from arbitration.change import Change
@@ -99,7 +100,7 @@ def _folder_files(change: Change, target: Tree, policy: StampPolicy) -> Iterator
         try:
             text = _text(target, path)
             front = _FRONT_MATTER.match(text)
-            size = _granted(parse_one(text[: front.end(1)] if front else "", "yaml"))
+            size = _granted(policy_document(text[: front.end(1)] if front else ""))
         except ParseError as error:
             _log.warning("%s is ignored. On the target branch it is broken at %s", code(path), error)
             continue

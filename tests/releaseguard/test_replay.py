@@ -61,9 +61,10 @@ def test_metrics_keep_explicit_and_inferred_labels_apart(tmp_path):
 
 
 def test_a_zero_denominator_is_null(tmp_path):
+    write_case(tmp_path, "skipped", HOLDS, {"recommendation": ""})
     result = replay(tmp_path)
     assert result.pop("exact_match_pct") == 0
-    assert [value for key, value in result.items() if key.endswith("_pct")] == [None] * 4
+    assert [value for key, value in result.items() if key.endswith("_pct")] == [None, None, 0, 0]
 
 
 @pytest.mark.parametrize(

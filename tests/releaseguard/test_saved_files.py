@@ -6,6 +6,8 @@ from agents.evidence.documents import ParseError
 from agents.evidence.policy_file import parse_policy
 from agents.ownership.agent import OwnershipAgent
 from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.selective_test.maps.artifacts import read_artifact
+from agents.selective_test.maps.model import UnusableMap
 from releaseguard.changes.git import git_change
 from releaseguard.changes.patch import patch_change
 from releaseguard.stamp.rules import load_rules
@@ -63,6 +65,7 @@ def test_changing_line_endings_is_still_a_change(repo):
         ("ai_reviewer:\n  withhold:\n    - *.pem\n", 3, "put quotes around"),
         ("version: 1\n".encode("utf-16-le").decode(), 1, "save it as UTF-8"),
         ("matrix:\n  Med-risk: HOLD\n", 2, "did you mean `med_risk`"),
+        pytest.param("#" * 200_001, 1, "shorten it", id="too-long"),
     ],
 )
 def test_a_slip_is_named(text, line, fix):
@@ -84,6 +87,17 @@ def test_an_ignored_file_says_why(repo, caplog):
     assert rules_of(repo).grants == ()
     assert "line 3: `stamp.sizegate` is not a known key; did you mean `size_gate`?" in caplog.text
     assert "`Rules` in lower case" in on_repo(OwnershipAgent(), repo).unexamined[0].reason
+
+
+@pytest.mark.parametrize(("text", "cause"), [("SF:a.py\nDA:1\nend_of_record\n", "whole LCOV"), ("\n", "is empty")])
+def test_damaged_coverage_is_refused(tmp_path, text, cause):
+    (tmp_path / "lcov.info").write_text(text)
+    with pytest.raises(UnusableMap, match=cause):
+        read_artifact(tmp_path / "lcov.info", "0" * 40, ["a.py"])
+
+
+def test_endless_input_is_refused():
+    assert_input_error(analyzer("analyze", "--diff", "/dev/zero"), "over the limit of 64 MiB")
 
 
 def test_a_dataset_without_cases_is_an_error(tmp_path):
