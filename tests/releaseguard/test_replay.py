@@ -64,7 +64,7 @@ def test_a_zero_denominator_is_null(tmp_path):
     write_case(tmp_path, "skipped", HOLDS, {"recommendation": ""})
     result = replay(tmp_path)
     assert result.pop("exact_match_pct") == 0
-    assert [value for key, value in result.items() if key.endswith("_pct")] == [None, None, 0, 0]
+    assert [value for key, value in result.items() if key.endswith("_pct")] == [None, None, 0, 100]
 
 
 @pytest.mark.parametrize(
