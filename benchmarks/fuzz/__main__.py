@@ -9,6 +9,7 @@ import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agents.rollout_risk.infra.terraform.hcl import parse
 from benchmarks.fuzz.targets import Target, targets
 
 _STALL_SEC = 2
@@ -60,6 +61,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
+    parse("warm.tf", "")  # The first use builds a parser, which would count as a stall.
     signal.signal(signal.SIGVTALRM, _stall)
     found = [_fuzz(name, known[name], options.seconds, options.seed, options.keep) for name in options.names or known]
     raise SystemExit(any(found))

@@ -15,7 +15,7 @@ from agents.evidence.history import messages
 from agents.evidence.history.mailmap import read_mailmap
 from agents.evidence.policy_file import parse_policy
 from agents.ownership.codeowners import read_github, read_gitlab
-from agents.rollout_risk.catalogue import DETECTORS, RULES
+from agents.rollout_risk.catalogue import RULES, detectors_for
 from agents.rollout_risk.migrations.operations import MYSQL, POSTGRES
 from agents.rollout_risk.migrations.readers.sql_statements import statements, without_down_steps
 from agents.rollout_risk.scan import Scan
@@ -85,7 +85,7 @@ def _detectors(files: Files, scratch: Path) -> None:
     old, new = (str(repository.create_commit(None, _AUTHOR, _AUTHOR, "", tree.id, [])) for tree in (base, head))
     for change in (Change(changed, Revisions(repository.path, old, new, old, new, "base", "head")), Change(changed)):
         scan = Scan(change, Evidence(change, Policy()), RULES)
-        for detector in DETECTORS:
+        for detector in detectors_for(change):
             for subject in detector.subjects(scan):
                 for rule in detector.rules:
                     list(rule.check(subject))
