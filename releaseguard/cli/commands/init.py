@@ -53,8 +53,11 @@ def init(repo: Path | None, forge: str | None, install_from: str | None, force: 
         if not pipeline.is_file() or b".releaseguard-" not in pipeline.read_bytes():
             job = textwrap.indent(scaffold.GITLAB_JOB, "     ")
             steps.append(f"Add this to {scaffold.GITLAB_CI}, joining any `include` that it has:\n\n{job}")
+    if kind is Kind.GITEA:
+        steps.append("Turn on Actions in the repository's settings, with a runner labelled ubuntu-latest.")
     steps.append("Optional: set the secret ANTHROPIC_API_KEY, which sends each diff to the AI reviewer.")
-    steps.append("Check with `analyzer doctor`, then commit the files.")
+    doctor = f"RG_FORGE={forge} analyzer doctor" if forge else "analyzer doctor"
+    steps.append(f"Check with `{doctor}`, which tries {kind.name}_TOKEN if it is set. Then commit the files.")
     click.echo(f"\nNext, on {kind.label}:")
     for number, step in enumerate(steps, 1):
         click.echo(f"  {number}. {step}")
