@@ -2,19 +2,27 @@
 
 import re
 from collections.abc import AsyncIterator
-from datetime import datetime
+from datetime import UTC, datetime
 
-from releaseguard.forges.http import Json
-from releaseguard.forges.model import Listing, Request
+from releaseguard.forges.http import Http, Json
+from releaseguard.forges.model import Denied, Listing, NotFound, Request
+
+_QUOTED = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 
 
 def moment(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
+    at = datetime.fromisoformat(text) if text else None
+    return at and at.replace(tzinfo=at.tzinfo or UTC)
+
+
+def last_edit(comment: Json) -> datetime:
+    """An undated comment may be of this very moment, so nobody is taken to have read it."""
+    return moment(comment.get("updated_at") or comment.get("created_at")) or datetime.now(UTC)
 
 
 def commit_id(text: str) -> str:
     """Checked, because it reaches git's command line."""
-    if not re.fullmatch(r"[0-9a-f]{7,64}", text):
+    if not re.fullmatch(r"[0-9a-f]{4,64}", text):
         raise ValueError(text)
     return text
 
@@ -22,6 +30,21 @@ def commit_id(text: str) -> str:
 def login_of(user: Json) -> str:
     """Empty for an account that was deleted."""
     return str((user or {}).get("login") or (user or {}).get("username") or "")
+
+
+def prose(markdown: str) -> str:
+    """Without code and hidden comments."""
+    return _QUOTED.sub(" ", markdown)
+
+
+async def token_user(http: Http) -> str | None:
+    """None if the token is no user's, may not ask, or the server cannot say. A wrong token raises."""
+    try:
+        return await http.get("/user", login_of)
+    except (Denied, NotFound) as error:
+        if error.status == 401:
+            raise
+        return None
 
 
 async def merged_since(

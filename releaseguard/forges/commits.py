@@ -14,7 +14,7 @@ from releaseguard.errors import InputError
 from releaseguard.forges.ci import Queued
 from releaseguard.forges.locate import remote_of
 from releaseguard.forges.mirror import FetchError, Mirror, Source
-from releaseguard.forges.model import Denied, Kind, NotFound, Request
+from releaseguard.forges.model import ForgeError, Kind, Request
 from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import is_web_address, same_site
 
@@ -49,7 +49,7 @@ async def fetched_change(
 async def _clone_url(forge: Forge, request: Request) -> str:
     """Always on the API's own host, whatever the forge calls itself."""
     project = forge.project
-    with suppress(Denied, NotFound):
+    with suppress(ForgeError):
         url = (await forge.repository()).clone_url
         if is_web_address(url) and "@" not in url and same_site(project.api_url, url):
             return url

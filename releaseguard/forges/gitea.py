@@ -11,12 +11,11 @@ from arbitration.text import split_lines
 from releaseguard.changes.diff_entries import entry_of
 from releaseguard.changes.hunks import PatchError
 from releaseguard.changes.unified import parse_unified
-from releaseguard.forges.answers import login_of, merged_since
+from releaseguard.forges.answers import login_of, merged_since, token_user
 from releaseguard.forges.github_style import GitHubStyle, read_comment, read_request
 from releaseguard.forges.http import Json, Query
 from releaseguard.forges.model import (
     Comment,
-    Denied,
     DiffEntry,
     ForgeError,
     Labelling,
@@ -43,14 +42,7 @@ class Gitea(GitHubStyle):
     status_permission = "the `write:repository` scope, and write access to the repository"
 
     async def login(self) -> str | None:
-        if self.project.token is None:
-            return None
-        try:
-            return await self._http.get("/user", login_of)
-        except Denied as error:
-            if error.status == 401:
-                raise
-            return None  # The token lacks the `read:user` scope.
+        return await token_user(self._http) if self.project.token else None
 
     async def can_write(self, login: str) -> bool:
         # Asking for a user's permission takes an administrator. Those who can be assigned are those who can write.

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import ClassVar
 from urllib.parse import quote
 
-from releaseguard.forges.answers import login_of, merged_since
+from releaseguard.forges.answers import login_of, merged_since, token_user
 from releaseguard.forges.github_style import GitHubStyle, read_comment, read_request
 from releaseguard.forges.http import Json, Query
 from releaseguard.forges.model import (
@@ -38,11 +38,8 @@ class GitHub(GitHubStyle):
     async def login(self) -> str | None:
         if self.project.token is None:
             return None
-        try:
-            return await self._http.get("/user", login_of)
-        except Denied as error:
-            if error.status == 401:
-                raise
+        if login := await token_user(self._http):
+            return login
         # The token of an App or a workflow is no user, but GraphQL names it. Its address is beside /api/v3.
         with suppress(ForgeError):
             response = await self._http.send("POST", "graphql", {"query": "{ viewer { login } }"}, repeatable=True)
@@ -64,7 +61,10 @@ class GitHub(GitHubStyle):
         # Not the diff media type, which is refused above 300 files.
         path = f"{self._repo}/pulls/{number}"
         files = await self._http.all(f"{path}/files", lambda file: (_entry(file), file.get("changes", 0)), self.page)
-        total, lines = await self._http.get(path, _size)
+        try:
+            total, lines = await self._http.get(path, _size)
+        except NotFound:
+            total, lines = None, 0
         # In a very large request, files past some point all claim to change no line.
         counted = sum(changes for _, changes in files) >= lines
         for entry, _ in files:
@@ -121,7 +121,7 @@ def _size(pull: Json) -> tuple[int | None, int]:
 
 
 def _entry(file: Json) -> DiffEntry:
-    path, status = file["filename"], file["status"]
+    path, status = file["filename"], file.get("status")
     entry = DiffEntry(
         old_path=file.get("previous_filename", path) if status == "renamed" else path,
         new_path=path,

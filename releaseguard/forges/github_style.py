@@ -1,13 +1,17 @@
 """The part of GitHub's API that Gitea copied."""
 
+import re
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import replace
+from itertools import takewhile
 from typing import ClassVar
 from urllib.parse import quote
 
-from releaseguard.forges.answers import commit_id, login_of, moment
+from releaseguard.forges.answers import commit_id, last_edit, login_of, moment, prose
 from releaseguard.forges.http import Http, Json, Query
-from releaseguard.forges.model import Comment, Issue, NotFound, Project, Repository, Request, State, Status
+from releaseguard.forges.model import Comment, ForgeError, Issue, NotFound, Project, Repository, Request, State, Status
+
+_QUESTION = re.compile(r"^(?!>).*\?(?!\w)", re.MULTILINE)
 
 
 class GitHubStyle:
@@ -28,7 +32,11 @@ class GitHubStyle:
         return await self._http.get(f"{self._repo}/pulls/{number}", read_request)
 
     async def issue(self, number: int) -> Issue | None:
-        return await self._http.get(f"{self._repo}/issues/{number}", _issue)
+        issue = await self._http.get(f"{self._repo}/issues/{number}", _issue)
+        if issue and issue.open_threads is None:
+            with suppress(ForgeError):
+                return replace(issue, open_threads=_unanswered(await self.comments(number)))
+        return issue
 
     async def comments(self, number: int) -> list[Comment]:
         path = f"{self._repo}/issues/{number}/comments"
@@ -58,18 +66,18 @@ class GitHubStyle:
 
 
 def read_request(pull: Json) -> Request:
-    head, base, author = pull["head"], pull["base"], pull.get("user") or {}
+    head, base, author = (pull.get(key) or {} for key in ("head", "base", "user"))
     association = pull.get("author_association")
     return Request(
         number=int(pull["number"]),
         url=pull.get("html_url") or "",
-        title=pull["title"],
+        title=pull.get("title") or "",
         description=pull.get("body") or "",
         author=login_of(author),
         labels=_labels(pull),
-        head=commit_id(head["sha"]),
+        head=commit_id(head["sha"]) if head else "",
         source_branch=head.get("ref") or "",
-        target_branch=base["ref"],
+        target_branch=base.get("ref") or "",
         base=commit_id(base["sha"]) if base.get("sha") else None,
         merge_base=commit_id(pull["merge_base"]) if pull.get("merge_base") else None,
         is_open=pull.get("state", "open") == "open",
@@ -84,8 +92,7 @@ def read_request(pull: Json) -> Request:
 
 
 def read_comment(comment: Json) -> Comment:
-    updated = datetime.fromisoformat(comment.get("updated_at") or comment["created_at"])
-    return Comment(int(comment["id"]), login_of(comment.get("user")), comment.get("body") or "", updated)
+    return Comment(int(comment["id"]), login_of(comment.get("user")), comment.get("body") or "", last_edit(comment))
 
 
 def _repository(repository: Json) -> Repository:
@@ -98,8 +105,16 @@ def _repository(repository: Json) -> Repository:
 def _issue(issue: Json) -> Issue | None:
     if issue.get("pull_request"):
         return None
-    created, updated = (datetime.fromisoformat(issue[key]) for key in ("created_at", "updated_at"))
-    return Issue(issue["title"], issue.get("body") or "", _labels(issue), created, updated)
+    created, updated = (moment(issue.get(key)) for key in ("created_at", "updated_at"))
+    threads = 0 if issue.get("comments") == 0 else None
+    return Issue(issue["title"], issue.get("body") or "", _labels(issue), created, updated, threads)
+
+
+def _unanswered(comments: list[Comment]) -> int:
+    """An issue here has no threads to resolve. The nearest thing is a question after which nobody else has written."""
+    newest_first = [comment for comment in reversed(comments) if not comment.author.endswith("[bot]")]
+    last_words = takewhile(lambda comment: comment.author == newest_first[0].author, newest_first)
+    return sum(_QUESTION.search(prose(comment.body)) is not None for comment in last_words)
 
 
 def _labels(holder: Json) -> tuple[str, ...]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from urllib.parse import quote
 
 from releaseguard.forges import gitlab_answers as read
-from releaseguard.forges.answers import login_of, merged_since
+from releaseguard.forges.answers import merged_since, token_user
 from releaseguard.forges.http import Http
 from releaseguard.forges.model import (
     Comment,
@@ -45,7 +46,7 @@ class GitLab:
     async def login(self) -> str | None:
         if self.project.token is None or self.project.is_job_token:
             return None
-        return await self._http.get("/user", login_of)
+        return await token_user(self._http)
 
     async def repository(self) -> Repository:
         return await self._http.get(self._root, read.repository)
@@ -64,16 +65,19 @@ class GitLab:
         return await merged_since(pages, since, max_pages)
 
     async def files(self, number: int) -> Listing[DiffEntry]:
-        async for _ in self._http.attempts():  # Just after a push, the diff is still being computed.
-            if (await self.request(number)).merge_base:
-                break
+        with suppress(NotFound):
+            async for _ in self._http.attempts():
+                if not await self._http.get(self._mr(number), read.is_computing):
+                    break
         try:
             # Pages larger than 30 have made some versions answer 500.
             entries = await self._http.all(f"{self._mr(number)}/diffs", read.diff_entry, {"per_page": 30})
         except NotFound:  # Before version 15.7.
             return await self._http.get(f"{self._mr(number)}/changes", read.changes)
-        total = (await self.request(number)).changed_files
-        return Listing(entries, total is not None and len(entries) >= total)
+        try:
+            return await self._http.get(self._mr(number), lambda mr: read.counted(entries, mr))
+        except NotFound:
+            return read.counted(entries, {})
 
     async def file(self, path: str, revision: str) -> bytes | None:
         address = f"{self._root}/repository/files/{quote(path, safe='')}/raw"
@@ -82,7 +86,11 @@ class GitLab:
         return None
 
     async def issue(self, number: int) -> Issue | None:
-        return await self._http.get(f"{self._root}/issues/{number}", read.issue)
+        path = f"{self._root}/issues/{number}"
+        issue = await self._http.get(path, read.issue)
+        with suppress(ForgeError):
+            return replace(issue, open_threads=sum(await self._http.all(f"{path}/discussions", read.is_open, _PAGE)))
+        return issue
 
     async def comments(self, number: int) -> list[Comment]:
         return await self._notes(number, on_lines=False)

@@ -3,11 +3,12 @@
 import re
 from datetime import datetime
 
-from releaseguard.forges.answers import commit_id, login_of, moment
+from releaseguard.forges.answers import commit_id, last_edit, login_of, moment
 from releaseguard.forges.http import Json
 from releaseguard.forges.model import Comment, DiffEntry, Issue, Listing, Repository, Request, State, Status
 
 _DEVELOPER = 30
+_MAX_FILES = 1000
 TOKEN_USER = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
 _STATES = {"success": State.SUCCESS, "failed": State.FAILURE, "pending": State.PENDING, "running": State.PENDING}
 
@@ -29,7 +30,7 @@ def request(mr: Json) -> Request:
     return Request(
         number=int(mr["iid"]),
         url=mr.get("web_url") or "",
-        title=mr["title"],
+        title=mr.get("title") or "",
         description=mr.get("description") or "",
         author=author,
         labels=tuple(mr.get("labels") or ()),
@@ -50,9 +51,9 @@ def request(mr: Json) -> Request:
 
 def diff_entry(file: Json) -> DiffEntry:
     entry = DiffEntry(
-        old_path=file["old_path"],
+        old_path=file.get("old_path") or file["new_path"],
         new_path=file["new_path"],
-        diff=file["diff"] or "",
+        diff=file.get("diff") or "",
         new_file=bool(file.get("new_file")),
         renamed_file=bool(file.get("renamed_file")),
         deleted_file=bool(file.get("deleted_file")),
@@ -66,19 +67,34 @@ def diff_entry(file: Json) -> DiffEntry:
     return entry
 
 
+def is_computing(mr: Json) -> bool:
+    """Just after a push, the diff's commits are there but empty."""
+    return "diff_refs" in mr and not (mr["diff_refs"] or {}).get("base_sha")
+
+
+def counted(entries: list[DiffEntry], mr: Json) -> Listing[DiffEntry]:
+    if "changes_count" not in mr:
+        return Listing(entries, 0 < len(entries) < _MAX_FILES)
+    total = str(mr["changes_count"])
+    return Listing(entries, total.isdecimal() and len(entries) >= int(total))
+
+
 def changes(mr: Json) -> Listing[DiffEntry]:
     cut = mr.get("overflow") or str(mr.get("changes_count")).endswith("+")
     return Listing([diff_entry(file) for file in mr["changes"]], not cut)
 
 
 def issue(answer: Json) -> Issue:
-    created, updated = (datetime.fromisoformat(answer[key]) for key in ("created_at", "updated_at"))
+    created, updated = (moment(answer.get(key)) for key in ("created_at", "updated_at"))
     return Issue(answer["title"], answer.get("description") or "", tuple(answer.get("labels") or ()), created, updated)
 
 
+def is_open(discussion: Json) -> bool:
+    return any(note.get("resolvable") and not note.get("resolved") for note in discussion["notes"])
+
+
 def note(answer: Json) -> Comment:
-    updated = datetime.fromisoformat(answer.get("updated_at") or answer["created_at"])
-    return Comment(int(answer["id"]), login_of(answer.get("author")), answer["body"], updated)
+    return Comment(int(answer["id"]), login_of(answer.get("author")), answer["body"], last_edit(answer))
 
 
 def label_event(event: Json) -> tuple[str | None, int, str, datetime]:

@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _MAX_REDIRECTS = 3
 _MAX_PAGES = 1000
+_UNSUPPORTED = (405, 501)
+_PASSING = frozenset((408, *range(500, 600))).difference(_UNSUPPORTED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +54,14 @@ class Http:
     ) -> AsyncIterator[tuple[list[Item], bool]]:
         """Each page, with whether more may follow. `numbered` is for lists that do not say: it asks until they end."""
         url: httpx2.URL | None = self._url(path, {**query, "page": 1} if numbered else query)
-        previous = None
+        previous, size = None, str(query.get("per_page"))
         for number in range(1, _MAX_PAGES + 1):
             if url is None:
                 return
             response = await self._exchange("GET", url, None, repeatable=True, needs="")
             items = self.parsed(response, lambda page: [parse(item) for item in _as_list(page)])
+            # A gateway may drop the paging headers, and then a full page must not pass for the last.
+            numbered = numbered or (str(len(items)) == size and not {"link", "x-next-page"} & response.headers.keys())
             if numbered and (not items or response.content == previous):
                 url, items = None, []
             else:
@@ -130,7 +134,7 @@ class Http:
                 if (limited := rate_limit_wait(response)) is not None:
                     wait, may_have_landed = limited, False
                     problem = f"{self._name} has rate-limited {call} for {wait:.0f} s"
-                elif response.status_code >= 500 or response.status_code == 408:
+                elif response.status_code in _PASSING:
                     wait, may_have_landed = retry_after(response) or wait, True
                     problem = f"{self._name} answered {response.status_code} to {call}"
                 elif response.is_success:
@@ -172,6 +176,8 @@ class Http:
         if status == 404:
             fix = f"The token needs {needs}." if needs else "Check the name and number, and that the token can see it."
             return NotFound(f"{message} {advice or fix}", status)
+        if status in _UNSUPPORTED:
+            return NotFound(f"{message} The server does not support that call.", status)
         return ForgeError(message, status)
 
     def _reason(self, response: httpx2.Response) -> str:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from arbitration.risk.issue_tier import LinkedIssue
+from releaseguard.forges.answers import prose
 from releaseguard.forges.model import Denied, Issue, NotFound, Request
 from releaseguard.forges.protocol import Forge
 
 _MAX_LOOKUPS = 3
-_QUOTED = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _CLOSING = re.compile(
     r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?[ \t]+(?:issue[ \t]+)?"
     r"(\S{0,300}?)(?:#|(?:/-)?/issues/)([1-9][0-9]{0,11})\b",
@@ -20,7 +20,7 @@ _CLOSING = re.compile(
 async def linked_issue(forge: Forge, request: Request) -> Issue | None:
     """Only in the request's own project, and only by number: no address in its text is followed."""
     site = re.sub(r"(/-)?/\w+/\d+$", "", request.url).lower()
-    text = _QUOTED.sub(" ", f"{request.title}\n{request.description}")
+    text = prose(f"{request.title}\n{request.description}")
     here = ("", site, forge.project.path.lower(), site.split("/", 3)[-1])
     numbers = dict.fromkeys(int(number) for place, number in _CLOSING.findall(text) if place.lower() in here)
     for number in list(numbers)[:_MAX_LOOKUPS]:
@@ -31,5 +31,8 @@ async def linked_issue(forge: Forge, request: Request) -> Issue | None:
 
 
 def facts_of(issue: Issue) -> LinkedIssue:
-    days_open, days_idle = (max((datetime.now(UTC) - at).days, 0) for at in (issue.created_at, issue.updated_at))
-    return LinkedIssue(issue.labels, days_open=days_open, days_idle=days_idle)
+    return LinkedIssue(issue.labels, issue.open_threads, _days_since(issue.created_at), _days_since(issue.updated_at))
+
+
+def _days_since(at: datetime | None) -> int | None:
+    return None if at is None else max((datetime.now(UTC) - at).days, 0)

@@ -133,8 +133,9 @@ class Issue:
     title: str
     description: str
     labels: tuple[str, ...]
-    created_at: datetime
-    updated_at: datetime
+    created_at: datetime | None
+    updated_at: datetime | None
+    open_threads: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,7 +65,7 @@ async def open_request(
     live = await live_request(forge, number, job)
     request = replace(live, head=job.head) if job and job.head else live
     queued, gaps = job.queued if job else None, []
-    if not request.head:
+    if not (request.head and request.target_branch):
         raise ForgeError(f"{forge.project.kind.label} shows no commits in request {number} yet. Run again later.")
     with open_mirror(forge.project, settings) as mirror:
         try:

@@ -1,9 +1,11 @@
 """Writing an outcome to its request. Nothing is decided here."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from arbitration.policy import PublishingPolicy
 from arbitration.risk.assessment import LEVELS
+from arbitration.text import printable
 from releaseguard.forges.model import Denied, ForgeError, NotFound, Request, State
 from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import ForgeSettings
@@ -45,14 +47,20 @@ async def publish(
         comment = await put_sticky(forge, live.number, settings, settings.instance, body)
     except ForgeError as error:
         return replace(outcome, failure=error)
-    warnings = []
+    warnings, authors = [], [comment.author]
+    with suppress(ForgeError):
+        authors += await trusted_authors(forge, settings)
+        if comment.author and comment.author.lower() not in map(str.lower, authors[1:]):
+            warnings.append(
+                "The forge does not say whose token this is, so each run posts anew before it finds its comment. "
+                f"Set RG_BOT_LOGINS={printable(comment.author)}."
+            )
     try:
         if policy.risk_label:
             await _label(forge, live, outcome)
     except ForgeError as error:
         warnings.append(f"The risk label was not set. {error}")
     try:
-        authors = [comment.author, *await trusted_authors(forge, settings)]
         await post_line_comments(forge, live, outcome.decision, authors, policy.line_comments)
     except ForgeError as error:
         warnings.append(f"Some line comments were not posted. {error}")
