@@ -28,6 +28,7 @@ def init(repo: Path | None, forge: str | None, install_from: str | None, force: 
     from releaseguard.changes.revisions import find_repository, place_of
     from releaseguard.forges.model import Kind
     from releaseguard.forges.settings import ForgeSettings
+    from releaseguard.publishing.record import ACCEPTED_LABEL, CONFIRMED_LABEL, FALSE_POSITIVE_LABEL
     from releaseguard.setup import scaffold
 
     repository = find_repository(repo or Path())
@@ -55,6 +56,7 @@ def init(repo: Path | None, forge: str | None, install_from: str | None, force: 
             steps.append(f"Add this to {scaffold.GITLAB_CI}, joining any `include` that it has:\n\n{job}")
     if kind is Kind.GITEA:
         steps.append("Turn on Actions in the repository's settings, with a runner labelled ubuntu-latest.")
+    steps.append(f"Create the labels that reviewers add: {CONFIRMED_LABEL}, {FALSE_POSITIVE_LABEL}, {ACCEPTED_LABEL}.")
     steps.append("Optional: set the secret ANTHROPIC_API_KEY, which sends each diff to the AI reviewer.")
     doctor = f"RG_FORGE={forge} analyzer doctor" if forge else "analyzer doctor"
     steps.append(f"Check with `{doctor}`, which tries {kind.name}_TOKEN if it is set. Then commit the files.")

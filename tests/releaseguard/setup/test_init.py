@@ -16,6 +16,8 @@ from tests.support.in_process import analyzer
 DEPLOY = Path(__file__).parents[3] / "deploy/ci"
 SOURCE = f"git+https://git.example.invalid/tools/releaseguard.git@{'a' * 40}"
 
+pytestmark = pytest.mark.usefixtures("no_workers")
+
 
 @pytest.mark.parametrize(
     ("remote", "path", "template"),
@@ -29,7 +31,7 @@ def test_writes_the_remotes_template_and_the_gate_lets_it_in(repo, remote, path,
     repo.commit({"src/app.py": ""})
     repo.git("remote", "add", "origin", remote)
     done = analyzer("init", cwd=repo.path / "src")
-    assert f"{path}: written" in done.stdout and "RG_SOURCE" in done.stdout
+    assert f"{path}: written" in done.stdout and "RG_SOURCE" in done.stdout and "releaseguard:confirmed" in done.stdout
     assert (repo.path / path).read_text() == (DEPLOY / template).read_text()
     assert "recommendation: PROCEED" in analyzer("analyze", cwd=repo.path).stdout
 
