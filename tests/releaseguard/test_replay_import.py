@@ -14,6 +14,8 @@ from tests.support.merged import RIGHT, WRONG, merged, project_url, verdict_comm
 
 EXPLICIT = {"human_outcome": "correct", "evidence_source": "incident", "derivation": "explicit", "confidence": "high"}
 
+pytestmark = pytest.mark.usefixtures("no_workers")
+
 
 @pytest.fixture
 def out(repo):

@@ -14,6 +14,7 @@ def clean_environment(home):
     return {
         "PATH": _PATH,
         "HOME": str(home),
+        "SSL_CERT_DIR": str(home),  # Or each HTTP client would parse the system's certificates.
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_AUTHOR_NAME": "Test Author",

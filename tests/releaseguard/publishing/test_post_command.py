@@ -8,9 +8,13 @@ import subprocess
 
 import pytest
 
-from tests.support.command import ANALYZER, analyzer, assert_input_error
+from tests.support import command
+from tests.support.command import ANALYZER, assert_input_error
 from tests.support.forges.gitea import wait_for
 from tests.support.forges.reviewing import BASE, DROP, FEW_AGENTS, actions_job, job_of, states
+from tests.support.in_process import analyzer
+
+pytestmark = pytest.mark.usefixtures("no_workers")
 
 
 def test_posts_a_comment_a_label_a_status_and_a_line_comment_with_no_checkout(gitea, tmp_path):
@@ -35,7 +39,7 @@ def test_a_bare_command_in_a_job_posts_and_fills_the_summary_the_outputs_and_the
     files = {"GITHUB_OUTPUT": str(tmp_path / "outputs"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     env = job_of(github, number, tmp_path) | files | {"CI": "true", "GITHUB_TOKEN": github.token("github-actions[bot]")}
 
-    done = analyzer(cwd=tmp_path, env=env | FEW_AGENTS)
+    done = command.analyzer(cwd=tmp_path, env=env | FEW_AGENTS)
 
     assert (done.returncode, len(github.comments(number))) == (0, 1), done.stderr
     assert "recommendation: HOLD" in done.stdout
@@ -53,7 +57,7 @@ def test_a_read_only_token_still_gets_the_verdict_and_the_reason(github, tmp_pat
     github.pulls[number].fork = fork
     env = job_of(github, number, tmp_path) | {"GITHUB_TOKEN": github.token("readonly[bot]")}
 
-    done = analyzer(cwd=tmp_path, env=env | FEW_AGENTS | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")})
+    done = command.analyzer(cwd=tmp_path, env=env | FEW_AGENTS | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")})
 
     assert (done.returncode, "recommendation: HOLD" in done.stdout) == (status, True)
     assert done.stderr.startswith(f"::{level} title=ReleaseGuard::The verdict was not posted.")

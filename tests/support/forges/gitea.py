@@ -48,6 +48,14 @@ ENABLE_FEDERATED_AVATAR = false
 ALLOWED_HOST_LIST = loopback
 [actions]
 ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[queue]
+TYPE = channel
+[git.config]
+core.hooksPath = {folder}/hooks
+maintenance.auto = false
+receive.autogc = false
 [log]
 LEVEL = Warn
 """
@@ -74,6 +82,10 @@ def running_gitea():
         probe.close()
         config = Path(folder, "app.ini")
         config.write_text(_CONFIG.format(user=account.pw_name, folder=folder, port=port))
+        # Each hook starts Gitea anew. This one tells it of a push; the others only enforce branch protection.
+        (hook := Path(folder, "hooks/post-receive")).parent.mkdir()
+        hook.write_text(f"#!/bin/sh\nexec '{BINARY}' hook --config='{config}' post-receive\n")
+        hook.chmod(0o755)
         options = {"env": {"HOME": folder, "USER": account.pw_name, "PATH": _PATH}, "cwd": folder}
         if os.geteuid() == 0:
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}

@@ -30,7 +30,7 @@ def shared_pipeline():
 
 
 @pytest.fixture
-def review(shared_pipeline):
+def review(shared_pipeline, no_workers):
     async def run(host, number, user="bot", env=None, post=True, fail_on="hold", pipeline=shared_pipeline, **options):
         settings = ForgeSettings.read({**os.environ, **host.env(user), **(env or {})})
         job = current_job(settings)
