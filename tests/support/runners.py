@@ -1,5 +1,6 @@
 """act and gitlab-ci-local, running jobs on this machine with no container and no network."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -19,6 +20,14 @@ import shutil
 def build_wheel(folder, *_, **__):
     shutil.copy("{_WHEEL}", folder)
     return "{_WHEEL}"
+"""
+# The jobs' `python3`: new enough, whatever the system's is. An environment borrows our pip, to save seconds.
+_PYTHON = """\
+#!/bin/sh
+case "$*" in "-I -m venv "*) ;; *) exec '{python}' "$@" ;; esac
+'{python}' "$@" --without-pip || exit
+for folder; do :; done
+for packages in "$folder"/lib/python*/site-packages; do ln -s '{pip}' "$packages/pip"; done
 """
 # What the published actions do, with $STORE for the forge's storage.
 _ACTIONS = {
@@ -92,7 +101,10 @@ class Runner:
         return [f"--local-repository={name}={place}" for name, place in places.items()]
 
     def _run(self, command, env):
-        # The jobs' `python3` must be new enough, whatever the system's is.
-        path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
+        (python := self._folder / "bin/python3").parent.mkdir(exist_ok=True)
+        pip = Path(importlib.util.find_spec("pip").origin).parent
+        python.write_text(_PYTHON.format(python=sys.executable, pip=pip))
+        python.chmod(0o755)
+        path = os.pathsep.join((str(python.parent), str(Path(sys.executable).parent), os.environ["PATH"]))
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.run(command, cwd=self.checkout, env=os.environ | env | {"PATH": path}, **options)
