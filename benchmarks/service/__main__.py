@@ -17,9 +17,14 @@ from tests.support.postgres import running_postgres
 
 @click.command(help=__doc__)
 @click.option("--deliveries", default=1000, show_default=True, help="For the run with faults; 0 leaves it out.")
+@click.option("--requests", type=click.IntRange(1), default=50, show_default=True, help="That they are about.")
 @click.option("--rate", default=10.0, show_default=True, help="Deliveries a second.")
-@click.option("--requests", default=60, show_default=True, help="For each run of throughput; 0 leaves them out.")
-def main(deliveries: int, rate: float, requests: int) -> None:
+@click.option(
+    "--backlog", default=60, show_default=True, help="Requests for each run of throughput; 0 leaves them out."
+)
+def main(deliveries: int, requests: int, rate: float, backlog: int) -> None:
+    if 0 < deliveries < 5 * requests:
+        raise click.UsageError("Each request needs five deliveries or more.")
     faults: list[str] = []
     with TemporaryDirectory() as name, running_postgres(durable=True) as postgres:
         folder, environment = Path(name), clean_environment(name)
@@ -27,9 +32,9 @@ def main(deliveries: int, rate: float, requests: int) -> None:
         os.environ.update(environment)
         click.echo(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f} at the start")
         if deliveries:
-            faults = run_faults(folder / "faults", postgres, deliveries, rate)
-        for workers in (1, 2) if requests else ():
-            run_throughput(folder / f"throughput-{workers}", postgres, workers, requests)
+            faults = run_faults(folder / "faults", postgres, deliveries, requests, rate)
+        for workers in (1, 2) if backlog else ():
+            run_throughput(folder / f"throughput-{workers}", postgres, workers, backlog)
     if faults:
         raise click.ClickException(f"Found: {', '.join(faults)}.")
 

@@ -25,24 +25,22 @@ from releaseguard.service.queue import job_id
 from tests.support.service import comment_event, eventually, request_event, signed
 
 _ROSTER = {".releaseguard.yml": "stamp: {mode: roster, roster: [alice]}\n"}
-_STORY = ("opened", *["labelled"] * 4, "pushed", *["labelled"] * 3, "asked", "pushed", *["labelled"] * 5)
-_DUPLICATES = 4
-_EACH = len(_STORY) + _DUPLICATES
+_DUPLICATE_EVERY = 5
 _ACTIVE_REQUESTS = 5
 _SENDERS = 8
 
 Delivery = tuple[int, str, bytes, dict[str, str]]
 
 
-def run_faults(folder: Path, postgres: Any, deliveries: int, rate: float) -> list[str]:
+def run_faults(folder: Path, postgres: Any, deliveries: int, requests: int, rate: float) -> list[str]:
     """Gives the names of the guarantees that were broken."""
     senders = multiprocessing.get_context("spawn").Pool(_SENDERS)
     with senders, running_fleet(folder, postgres, 2) as fleet, ThreadPoolExecutor() as saboteur:
         fleet.forge.commit(_ROSTER)
-        numbers = [fleet.open(f"module_{index}") for index in range(max(deliveries // _EACH, 1))]
-        ports, total = [worker.http.base_url.port for worker in fleet.workers], len(numbers) * _EACH
+        numbers = [fleet.open(f"module_{index}") for index in range(requests)]
+        ports, total = [worker.http.base_url.port for worker in fleet.workers], deliveries // requests * requests
         started, pending, sent = time.time(), [], set()
-        for index, (number, name, body, headers) in enumerate(_deliveries(fleet, numbers)):
+        for index, (number, name, body, headers) in enumerate(_deliveries(fleet, numbers, total // requests)):
             time.sleep(max(started + index / rate - time.time(), 0))
             if index == total // 3:
                 kill = saboteur.submit(_kill_mid_run, fleet)
@@ -65,9 +63,9 @@ def run_faults(folder: Path, postgres: Any, deliveries: int, rate: float) -> lis
     return [fault for fault, count in counts.items() if count]
 
 
-def _deliveries(fleet: Fleet, numbers: list[int]) -> Iterator[Delivery]:
+def _deliveries(fleet: Fleet, numbers: list[int], each: int) -> Iterator[Delivery]:
     chance = random.Random(0)
-    stories = [_story(fleet, number, chance) for number in numbers]
+    stories = [_story(fleet, number, each, chance) for number in numbers]
     while stories:
         story = chance.choice(stories[:_ACTIVE_REQUESTS])
         if delivery := next(story, None):
@@ -76,11 +74,13 @@ def _deliveries(fleet: Fleet, numbers: list[int]) -> Iterator[Delivery]:
             stories.remove(story)
 
 
-def _story(fleet: Fleet, number: int, chance: random.Random) -> Iterator[Delivery]:
-    """Changes the request on the forge just before each event."""
+def _story(fleet: Fleet, number: int, deliveries: int, chance: random.Random) -> Iterator[Delivery]:
+    """An opening, two pushes, a command and label events. The forge changes just before each is sent."""
     told: list[Delivery] = []
-    repeats = chance.sample(range(len(_STORY)), _DUPLICATES)
-    for step, what in enumerate(_STORY):
+    distinct = deliveries - deliveries // _DUPLICATE_EVERY
+    later = ["pushed", "pushed", "asked", *["labelled"] * (distinct - 4)]
+    repeats = chance.sample(range(distinct), deliveries - distinct)
+    for step, what in enumerate(["opened", *chance.sample(later, len(later))]):
         name, (event, payload) = f"{number}-{step}", request_event("github", number, what)
         if what == "pushed":
             fleet.forge.push(number, {f"pushed_{number}.py": f"value = {step}\n"})

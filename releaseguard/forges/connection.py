@@ -1,7 +1,10 @@
 """Opening a project's forge."""
 
+import os
+import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 
 import httpx2
 
@@ -25,8 +28,15 @@ async def connect(project: Project, limits: Limits | None = None) -> AsyncIterat
 @asynccontextmanager
 async def open_http(project: Project, limits: Limits | None = None) -> AsyncIterator[Http]:
     headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **credentials(project)}
-    async with httpx2.AsyncClient(headers=headers, timeout=None) as client:
+    trust = _trusted_authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    async with httpx2.AsyncClient(headers=headers, timeout=None, verify=trust) as client:
         yield Http(client, project, limits or Limits())
+
+
+@cache
+def _trusted_authorities(*_variables: str | None) -> ssl.SSLContext:
+    """Reading them costs as much as twenty calls, and the service connects several times for each job."""
+    return httpx2.create_ssl_context()
 
 
 def credentials(project: Project) -> dict[str, str]:
