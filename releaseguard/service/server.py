@@ -1,8 +1,10 @@
 """The process: logs, the listening socket and the web server, around the running service."""
 
+import gc
 import logging
 import signal
 import socket
+import sys
 
 import uvicorn
 
@@ -38,11 +40,18 @@ def run_server(settings: ServiceSettings, host: str, port: int) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         _announce(settings, f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+        _favour_answers()
         server.run([listener])
         _log.info("Stopping. Running jobs have %d s to finish; another signal ends them now.", settings.shutdown_sec)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
     _log.info("Stopped.")
+
+
+def _favour_answers() -> None:
+    """Jobs share the interpreter with the web server, whose answers must not wait for them."""
+    sys.setswitchinterval(0.001)  # An answer gives up the lock at each of its many reads and writes.
+    gc.freeze()  # A full collection stops every thread, and most objects are imported ones that never die.
 
 
 def _listen(host: str, port: int) -> socket.socket:
