@@ -1,6 +1,6 @@
 """A change as plain, picklable data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -79,6 +79,11 @@ class FileChange:
         return self.old_path or self.path
 
     @property
+    def paths(self) -> tuple[str, ...]:
+        """Its path, then the one that it was renamed or copied from."""
+        return (self.path, self.old_path) if self.old_path else (self.path,)
+
+    @property
     def additions(self) -> int:
         return sum(line[0] == "+" for hunk in self.hunks for line in hunk.lines)
 
@@ -131,3 +136,8 @@ class Change:
     """None unless the change is a pull or merge request."""
     forge: str | None = None
     """The kind of forge that holds that request."""
+
+
+def paths_of(files: Iterable[FileChange]) -> set[str]:
+    """Both sides of every rename and copy."""
+    return {path for file in files for path in file.paths}

@@ -114,6 +114,11 @@ def classify(path: str) -> PathKind:
     return next((kind for kind, applies in tests if applies), PathKind.OTHER)
 
 
+def is_prose(path: str) -> bool:
+    """Documentation that is not also a program, as `docs/conf.py` is."""
+    return classify(path) is PathKind.DOCS and not is_code(path)
+
+
 def is_production(path: str) -> bool:
     """Whether the file can reach a running system. Fixtures, examples and docs cannot."""
     return classify(path) not in (PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)

@@ -8,7 +8,7 @@ from agents.ai_reviewer.options import ReviewerOptions
 from agents.ai_reviewer.visibility import Visibility
 from agents.evidence import Evidence
 from agents.evidence.secrets import redact
-from arbitration.change import Change
+from arbitration.change import Change, paths_of
 from arbitration.findings import Unexamined
 from arbitration.text import decode, printable
 
@@ -86,7 +86,7 @@ def _from_disk(path: Path) -> str | None:
 
 
 def _by_path(change: Change, evidence: Evidence, visibility: Visibility) -> Iterator[_File]:
-    paths = {path for file in visibility.readable(change) for path in (file.path, file.base_path)}
+    paths = paths_of(visibility.readable(change))
     folders = {folder for path in paths for folder in PurePosixPath(path).parents}
     for folder in sorted(folders, key=lambda folder: (len(folder.parts), folder)):
         path = str(folder / FOLDER_GUIDANCE)

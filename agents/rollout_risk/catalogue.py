@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.evidence.secrets import is_env_file
 from agents.rollout_risk.rule import Detector, Rule
-from arbitration.change import Change
+from arbitration.change import Change, paths_of
 from arbitration.paths import extension_of, is_code
 
 _READS_PROGRAMS = {
@@ -27,7 +27,7 @@ _READS_PROGRAMS = {
 
 
 def detectors_for(change: Change) -> Iterator[Detector[Any]]:
-    only_programs = all(_is_program_or_prose(path) for file in change.files for path in (file.path, file.base_path))
+    only_programs = all(map(_is_program_or_prose, paths_of(change.files)))
     for family, reads_programs in _READS_PROGRAMS.items():
         if reads_programs or not only_programs:
             yield from _detectors(family)

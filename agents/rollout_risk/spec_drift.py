@@ -8,7 +8,7 @@ from agents.evidence.trees import Tree
 from agents.rollout_risk.openapi.recognise import SPEC_WORDS, files_of, spec_candidates, specs_among
 from agents.rollout_risk.rule import Detector, Hit, rule
 from agents.rollout_risk.scan import Scan
-from arbitration.change import FileChange
+from arbitration.change import FileChange, paths_of
 from arbitration.findings import Severity
 from arbitration.paths import extension_of, folder_of, name_of
 from arbitration.text import code, count, words
@@ -43,7 +43,7 @@ def drifts(scan: Scan) -> Iterator[Drift]:
         # In a monorepo a handler answers to the nearest spec, not to another service's.
         if roots := [root for root in specs if handler.path.startswith(root)]:
             served.setdefault(max(roots, key=len), []).append(handler)
-    changed = {path for file in scan.change.files for path in (file.path, file.base_path)}
+    changed = paths_of(scan.change.files)
     for root, files in served.items():
         if all(changed.isdisjoint(files_of(scan.evidence.head, spec)) for spec in specs[root]):
             yield Drift(specs[root][0], files)

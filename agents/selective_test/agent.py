@@ -7,9 +7,10 @@ from pathlib import Path
 
 from agents.evidence import Evidence
 from agents.selective_test.selection import Selection, Why
-from arbitration.change import Change
+from arbitration.change import Change, paths_of
 from arbitration.findings import AgentName, AgentResult, Finding, Severity
 from arbitration.metadata.selective_test import Choice, SelectedTests, Span
+from arbitration.paths import is_prose
 from arbitration.text import count
 from arbitration.verdict import SignalKind
 
@@ -22,13 +23,13 @@ class SelectiveTestAgent:
     name: str = AgentName.SELECTIVE_TEST
 
     async def analyze(self, change: Change, evidence: Evidence) -> AgentResult:
-        from agents.selective_test.ladder import climb, is_prose
+        from agents.selective_test.ladder import climb
 
         found = climb(change, evidence, self.coverage_artifact)
         selection, minimum = found.selection, evidence.policy.selective_test.min_confidence
         confidence = round(selection.confidence, 3)
         causes = [*found.unusable, *dict.fromkeys(selection.unbounded)][:_MAX_CAUSES]
-        idle = is_prose(change) and not selection.required
+        idle = all(map(is_prose, paths_of(change.files))) and not selection.required
         if not causes and not idle and confidence < minimum:
             causes = [f"Confidence is {confidence:g}, under the minimum of {minimum:g}."]
         required = selection.required_ids()

@@ -9,7 +9,7 @@ from agents.selective_test.maps.store import stored_maps
 from agents.selective_test.selection import CONFIDENCE, Selection
 from arbitration.change import Change, Content, FileStatus
 from arbitration.metadata.selective_test import Level
-from arbitration.paths import PathKind, classify, is_code
+from arbitration.paths import is_prose
 from arbitration.text import code, count
 
 _AGE_PENALTY = 0.001
@@ -89,22 +89,13 @@ def _with_map(test_map: TestMap, age: int, change: Change, evidence: Evidence) -
     source = "the map recorded" if header.level == "L3" else "per-test coverage"
     basis = f"Chosen with {source} at {code(header.commit[:10])}, {when}."
 
-    if foreign := {path for path in selection.foreign if header.level == "L2" or not _is_prose(path)}:
+    if foreign := {path for path in selection.foreign if header.level == "L2" or not is_prose(path)}:
         files = tuple(file for file in change.files if {file.path, file.base_path} & foreign)
         rest = _statically(replace(change, files=files), evidence)
         selection.required = rest.required | selection.required
         selection.unbounded += rest.unbounded
-        if not rest.unbounded and not all(map(_is_prose, foreign)):
+        if not rest.unbounded and not all(map(is_prose, foreign)):
             selection.level, selection.confidence = "L1", min(selection.confidence, rest.confidence)
             basis = f"The test map says nothing about {code(min(foreign))}, so its tests were chosen by imports."
             tried.append("L1")
     return Climb(selection, basis, tried)
-
-
-def is_prose(change: Change) -> bool:
-    paths = (path for file in change.files for path in (file.path, file.base_path))
-    return all(map(_is_prose, paths))
-
-
-def _is_prose(path: str) -> bool:
-    return classify(path) is PathKind.DOCS and not is_code(path)

@@ -45,7 +45,7 @@ def _size(files: Sequence[FileChange]) -> Iterator[Dimension]:
 def _paths(files: Sequence[FileChange], protected_paths: Sequence[str]) -> Iterator[Dimension]:
     def counted(name: str, noun: str, scores: Sequence[int], applies: Callable[[str], object]) -> Dimension:
         # Moving a file out of a guarded place touches that place too.
-        found = [file.path for file in files if any(map(applies, {file.path, file.base_path}))]
+        found = [file.path for file in files if any(map(applies, file.paths))]
         phrase = f"the {noun} {code(found[0])}" if len(found) == 1 else count(len(found), noun)
         return Dimension(name, str(len(found)), stepped(len(found), scores), phrase)
 

@@ -7,6 +7,7 @@ from itertools import islice
 from agents.evidence import Evidence
 from agents.evidence.history import History, Landing
 from agents.risk_assessment.earlier import EarlierChanges, ordinary_size
+from arbitration.change import paths_of
 from arbitration.risk.features import Counts, diff_counts
 from arbitration.risk.fit import Example
 from arbitration.verdict import Verdict
@@ -62,7 +63,7 @@ def with_cases(changes: Sequence[PastChange], cases: Iterable[Case]) -> tuple[li
         if (risky := _was_risky(case)) is None:
             continue
         files = case.change().files
-        counts, paths = diff_counts(files), {path for file in files for path in (file.path, file.base_path)}
+        counts, paths = diff_counts(files), paths_of(files)
         same = [n for n, c in enumerate(changes) if c.paths == paths and counts.items() <= c.example.counts.items()]
         if not same:
             extra.append(Example(counts, risky))

@@ -18,7 +18,7 @@ from agents.selective_test.outline.extract import OUTLINES
 from agents.selective_test.outline.keepers import keepers_by_file
 from agents.selective_test.outline.model import Outline
 from agents.selective_test.static.facts import load_facts
-from arbitration.change import Change
+from arbitration.change import Change, paths_of
 from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
 from releaseguard.changes.revisions import find_repository, place_of
@@ -72,7 +72,7 @@ def record(folder: Path, command: Sequence[str], environment: Environment) -> Re
 def _uncommitted(change: Change, evidence: Evidence) -> dict[str, str | None]:
     repository, blobs = evidence.repository, evidence.head.blob_ids
     assert repository is not None
-    paths = {path for file in change.files for path in (file.path, file.base_path) if path.endswith(".py")}
+    paths = {path for path in paths_of(change.files) if path.endswith(".py")}
     return {path: repository[blobs[path]].read_raw().decode("latin-1") if path in blobs else None for path in paths}
 
 

@@ -28,7 +28,7 @@ class Annotation:
 
 def annotations(decision: Decision) -> list[Annotation]:
     """A finding with no location goes on the first changed file, since dropping it would hide it."""
-    files = {path: file for file in decision.change.files for path in (file.base_path, file.path)}
+    files = {path: file for file in decision.change.files for path in file.paths}
     found = []
     for finding in decision.findings():
         where = finding.location

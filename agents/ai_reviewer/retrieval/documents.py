@@ -14,7 +14,7 @@ from agents.evidence import Evidence
 from agents.evidence.index import default_folder
 from agents.evidence.secrets import is_env_file, is_secrets_path, redact
 from agents.evidence.trees import Tree, open_repository
-from arbitration.change import Change, Content, FileChange
+from arbitration.change import Change, Content, FileChange, paths_of
 from arbitration.globs import matches_any
 from arbitration.paths import PathKind, classify, extension_of
 from arbitration.text import code, decode, is_binary, listing, words
@@ -42,7 +42,7 @@ class Library:
         self.problems: list[str] = []
         self._evidence = evidence
         own = (file for file in change.files if not _is_second_checkout(file, change, evidence))
-        self._changed = {path for file in own for path in (file.path, file.base_path)}
+        self._changed = paths_of(own)
         self._unread: list[str] = []
         self._add_tree(evidence.target, [path for path in evidence.target.paths if _is_knowledge(path)])
         names = _names_of(evidence, options)
@@ -142,7 +142,7 @@ class Library:
 
     def _is_withheld(self, path: str) -> bool:
         holds_secrets = is_env_file(path) or is_secrets_path(path)
-        if holds_secrets and (extension_of(path) == "txt" or not _is_prose(path)):
+        if holds_secrets and (extension_of(path) == "txt" or not _has_prose_extension(path)):
             return True
         return matches_any(self._evidence.policy.ai_reviewer.withhold, path)
 
@@ -155,17 +155,17 @@ def _is_second_checkout(file: FileChange, change: Change, evidence: Evidence) ->
     return file.path not in repository[head].peel(pygit2.Tree)
 
 
-def _is_prose(path: str) -> bool:
+def _has_prose_extension(path: str) -> bool:
     return extension_of(path) in _PROSE_EXTENSIONS
 
 
 def _is_knowledge(path: str) -> bool:
     others = (PathKind.TEST, PathKind.GENERATED, PathKind.EXAMPLE, PathKind.MANIFEST)
-    return _is_prose(path) and kind_of(path) is not None and classify(path) not in others
+    return _has_prose_extension(path) and kind_of(path) is not None and classify(path) not in others
 
 
 def _matches(source: Source, path: str) -> bool:
-    return matches_any(source.globs, path) if source.globs else _is_prose(path)
+    return matches_any(source.globs, path) if source.globs else _has_prose_extension(path)
 
 
 def _chosen(tree: Tree, folder: str, source: Source) -> list[str]:

@@ -69,11 +69,7 @@ class _Search:
         self.notes: list[str] = []
         self._change, self._evidence, self._options = change, evidence, options
         self._withhold = evidence.policy.ai_reviewer.withhold
-        self._files = [
-            file
-            for file in change.files
-            if not any(matches_any(self._withhold, p) for p in (file.path, file.base_path))
-        ]
+        self._files = [file for file in change.files if not any(matches_any(self._withhold, p) for p in file.paths)]
 
     def attempt(self, action: str, search: Callable[[], list[Entry]]) -> list[Entry]:
         try:

@@ -10,6 +10,7 @@ from agents.rollout_risk.ci.gitlab_files import Job, Pipeline
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Declarations, Reader, Version
 from agents.rollout_risk.declared.resource import Resource, Trait
+from arbitration.change import paths_of
 from arbitration.paths import extension_of, is_production, name_of
 from arbitration.text import code
 
@@ -36,7 +37,7 @@ def add_pipelines(change: Declarations) -> None:
         for file in files:
             change.add(file, (_READER,))
         return
-    changed = {path for file in files for path in (file.path, file.base_path)}
+    changed = paths_of(files)
     entries = [ROOT, *sorted(filter(_is_named, changed))] if changed else []
     old, new = (_load(tree, entries) for tree in (scan.evidence.base, scan.evidence.head))
     for path in entries:

@@ -12,6 +12,7 @@ from agents.rollout_risk.declared.reading import Version
 from agents.rollout_risk.declared.resource import Resource, Trait
 from agents.rollout_risk.infra.aspects import Aspect
 from agents.rollout_risk.infra.objects import resource_of
+from arbitration.change import paths_of
 from arbitration.findings import Confidence
 from arbitration.paths import folder_of
 from arbitration.text import code, words
@@ -44,7 +45,7 @@ def kustomization(root: Node, version: Version) -> Iterator[Resource]:
     for entry in root["replicas"].elements():
         stopped = [Trait(Aspect.STOPPED, "`count`", entry["count"])] if entry["count"].text == "0" else []
         yield Resource("replicas", entry["name"].text, code(entry["name"].text), entry, stopped, partial=True)
-    changed = {path for file in version.scan.change.files for path in (file.path, file.base_path)}
+    changed = paths_of(version.scan.change.files)
     for entry in root["resources"].elements():
         # A changed file answers for itself.
         if (path := _resolve(root, entry.text)) not in changed:

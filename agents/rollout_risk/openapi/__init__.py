@@ -7,10 +7,11 @@ from agents.rollout_risk.api_breaks import Found, folded
 from agents.rollout_risk.openapi.rules import RULES
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
+from arbitration.change import paths_of
 
 
 def _breaks(scan: Scan) -> Iterable[Found]:
-    if not any(format_of(path) in ("yaml", "json") for f in scan.change.files for path in (f.path, f.base_path)):
+    if not any(format_of(path) in ("yaml", "json") for path in paths_of(scan.change.files)):
         return ()
     from agents.rollout_risk.openapi.changes import api_breaks
 

@@ -12,7 +12,7 @@ from agents.selective_test.static.graph import Chain, Sources, folders_above
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from arbitration.change import Change, Content, FileStatus
-from arbitration.paths import PathKind, classify, folder_of, is_code, is_lockfile, is_manifest, name_of
+from arbitration.paths import PathKind, classify, folder_of, is_code, is_lockfile, is_manifest, is_prose, name_of
 from arbitration.text import code, listing
 
 LANGUAGES = (PYTHON, JAVASCRIPT, GO)
@@ -46,7 +46,7 @@ def select_statically(change: Change, evidence: Evidence) -> StaticSelection:
     changed.update(file.base_path for file in change.files if file.status is FileStatus.RENAMED)
     if evidence.patch_only:
         present = [file.path for file in change.files if file.status is not FileStatus.DELETED]
-        unbounded = [] if all(map(_is_prose, changed)) else ["A patch shows only the tests that it changes."]
+        unbounded = [] if all(map(is_prose, changed)) else ["A patch shows only the tests that it changes."]
         return StaticSelection(dict(sorted(_by_name(changed, present).items())), [], unbounded)
     with collector_paused():
         return _by_graph(change, Sources(evidence, changed))
@@ -130,7 +130,7 @@ def _why_unbounded(path: str, parsed: bool, bounded: bool) -> str | None:
         return _DEPENDENCIES
     if _TOOL_CONFIG.fullmatch(name_of(path)):
         return _CONFIG
-    if bounded or _is_prose(path):
+    if bounded or is_prose(path):
         return None
     if not is_code(path):
         return _UNKNOWN
@@ -139,10 +139,6 @@ def _why_unbounded(path: str, parsed: bool, bounded: bool) -> str | None:
 
 def _is_package_data(path: str, sources: Sources) -> bool:
     """Text that ships inside a Python package, such as a prompt or a template, only looks like documentation."""
-    if not _is_prose(path) or name_of(path).partition(".")[0].isupper():
+    if not is_prose(path) or name_of(path).partition(".")[0].isupper():
         return False
     return any(f"{folder}/__init__.py" in sources.present for folder in folders_above(path))
-
-
-def _is_prose(path: str) -> bool:
-    return classify(path) is PathKind.DOCS and not is_code(path)
