@@ -69,7 +69,6 @@ _CATEGORIES = {
         r"|/\.mailmap$|/_shared/([^/]+/)?[^/]+\.md$",
     ),
 }
-CATEGORIES = tuple(_CATEGORIES)
 # What lower-case names run into a term, as in `stripeclient.go`. Allowing any letters would catch `author`.
 _BEFORE = "user|admin|social|app|web|db|aws|gcp|azure|google|github|http|api"
 _AFTER = (

@@ -109,22 +109,6 @@ class History:
             known |= self._follow(wanted, days)
         return {path: known[path] for path in paths}
 
-    def recent_commits(self, paths: Iterable[str], days: int) -> list[Commit]:
-        """Commits to any of the paths, newest first, with the mailmap applied and `paths` narrowed to these."""
-        touched: dict[str, set[str]] = {}
-        for path, commits in self.file_commits(paths, days).items():
-            for commit in commits:
-                touched.setdefault(commit.sha, set()).add(path)
-        return [
-            commit._replace(
-                author=self.identify(commit.author),
-                co_authors=tuple(map(self.identify, commit.co_authors)),
-                paths=frozenset(touched[commit.sha]),
-            )
-            for commit in self.window(days).commits
-            if commit.sha in touched
-        ]
-
     def co_changes(
         self, paths: Collection[str], days: int, min_together: int = 3, min_ratio: float = 0.5
     ) -> list[CoChange]:
