@@ -1,4 +1,4 @@
-"""The flags that name a change, shared by the commands that take one."""
+"""The flags that commands share, and the change that they name."""
 
 import math
 import os
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+repo_option = click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
 config_option = click.option(
     "--config", type=Path, metavar="FILE", help="Policy to use instead of the target branch's .releaseguard.yml."
 )
 _CHANGE_OPTIONS = (
-    click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]"),
+    repo_option,
     click.option("--base", metavar="REV", help="What the change would merge into.  [default: the default branch]"),
     click.option("--head", metavar="REV", help="The change.  [default: the working tree, with untracked files]"),
     click.option("--diff", metavar="FILE", help="A unified diff or diff.json instead; - reads standard input."),
@@ -31,6 +32,12 @@ _CHANGE_OPTIONS = (
         "--pr", metavar="URL|N", help="A GitHub, GitLab or Gitea request instead.  [default: the CI job's, if any]"
     ),
 )
+
+
+def format_option(*formats: str, help: str) -> Callable[[Command], Command]:
+    """The first is the default."""
+    choice = click.Choice(formats, case_sensitive=False)
+    return click.option("--format", "output_format", type=choice, default=formats[0], show_default=True, help=help)
 
 
 def change_options(command: Command) -> Command:

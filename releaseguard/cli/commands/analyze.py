@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 from arbitration.verdict import FAILING
-from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
+from releaseguard.cli.change_options import (
+    change_options,
+    config_option,
+    format_option,
+    named_request,
+    open_change,
+)
 from releaseguard.errors import InputError
 from releaseguard.files import write_text
 
@@ -21,14 +27,7 @@ if TYPE_CHECKING:
 @click.command()
 @change_options
 @config_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "markdown", "json", "sarif", "codequality"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The report's format.",
-)
+@format_option("text", "markdown", "json", "sarif", "codequality", help="The report's format.")
 @click.option(
     "--fail-on",
     type=click.Choice(list(FAILING), case_sensitive=False),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from arbitration.text import code, count, printable
+from releaseguard.cli.change_options import repo_option
 from releaseguard.errors import InputError
 from releaseguard.files import require_writable
 
@@ -20,7 +21,7 @@ _DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option(
     "--since", metavar="AGE", help="How far back from HEAD: 90d, 12w, 6m, 1y.  [default: all that reviews use]"
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from releaseguard.cli.change_options import config_option
+from releaseguard.cli.change_options import config_option, format_option, repo_option
 from releaseguard.errors import InputError
 from releaseguard.files import write_text
 
@@ -13,20 +13,13 @@ _DEFAULT_LAST = 500
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option(
     "--last", type=click.IntRange(min=1), metavar="N", help=f"The latest N changes to HEAD.  [default: {_DEFAULT_LAST}]"
 )
 @click.option("--commits", type=Path, metavar="FILE", help="These commits instead, one SHA a line.")
 @config_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The summary's format.",
-)
+@format_option("text", "json", help="The summary's format.")
 @click.option("--html", type=Path, metavar="FILE", help="Also write a page with charts and policy lines.")
 def backtest(
     repo: Path | None,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from releaseguard.cli.change_options import config_option
+from releaseguard.cli.change_options import config_option, format_option
 from releaseguard.errors import InputError
 
 
@@ -16,14 +16,7 @@ from releaseguard.errors import InputError
 @click.option("--last", type=click.IntRange(1), default=3000, metavar="N", help="How many changes.  [default: 3000]")
 @click.option("--dataset", type=Path, metavar="DIR", help="Replay cases, whose labels are learnt from too.")
 @config_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The report's format.",
-)
+@format_option("text", "json", help="The report's format.")
 def calibrate(
     repo: Path, base: str | None, last: int, dataset: Path | None, config: Path | None, output_format: str
 ) -> None:

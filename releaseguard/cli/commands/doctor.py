@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from releaseguard.cli.change_options import repo_option
 from releaseguard.errors import InputError, ServiceError
 from releaseguard.setup.check import Check, Health
 
@@ -13,7 +14,7 @@ _COLOURS = {Health.OK: "green", Health.SKIPPED: "dim", Health.WARNING: "yellow"}
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option("--project", metavar="NAME", help="Its URL on the forge.  [default: the CI job's, else the git remote]")
 def doctor(repo: Path | None, project: str | None) -> None:
     """Check the clone, config, index, token and model, and say how to fix each.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from releaseguard.cli.change_options import repo_option
 from releaseguard.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 def index(repo: Path | None) -> None:
     """Build or update the index for HEAD, ahead of time.
 

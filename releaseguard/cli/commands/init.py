@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
+from releaseguard.cli.change_options import repo_option
 from releaseguard.cli.scan_options import FORGES
 from releaseguard.errors import InputError
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option("--forge", type=FORGES, help="Which CI file to write.  [default: by the git remote]")
 @click.option(
     "--install-from", metavar="SOURCE", help="Where CI gets ReleaseGuard: a git URL, or a path on the runner."

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from releaseguard.cli.change_options import config_option, open_change
+from releaseguard.cli.change_options import config_option, open_change, repo_option
 from releaseguard.errors import InputError
 
 
 @click.command()
-@click.option("--repo", type=Path, metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option("--base", metavar="REV", help="The branch whose policy is read.  [default: the default branch]")
 @config_option
 def roster(repo: Path | None, base: str | None, config: Path | None) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from releaseguard.cli.change_options import format_option
 from releaseguard.errors import InputError
 from releaseguard.service.extra import server_extra
 
@@ -17,14 +18,7 @@ _COUNT = click.IntRange(1, 2**31 - 1)
 @click.option("--project", metavar="OWNER/NAME", help="Only this repository's.")
 @click.option("--pr", type=_COUNT, metavar="N", help="Only this request's.")
 @click.option("--last", type=_COUNT, metavar="N", default=20, help="How many to list.  [default: 20]")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="The list's format.",
-)
+@format_option("text", "json", help="The list's format.")
 def runs(run: int | None, project: str | None, pr: int | None, last: int, output_format: str) -> None:
     """List the service's runs, newest first, or print one's JSON report or evidence bundle.
 

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
+from releaseguard.cli.change_options import (
+    change_options,
+    config_option,
+    format_option,
+    named_request,
+    open_change,
+)
 from releaseguard.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,14 +26,7 @@ if TYPE_CHECKING:
 @click.command()
 @change_options
 @config_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["json", "pytest", "go", "jest"], case_sensitive=False),
-    default="json",
-    show_default=True,
-    help="The whole plan, or a runner's arguments, one a line.",
-)
+@format_option("json", "pytest", "go", "jest", help="The whole plan, or a runner's arguments, one a line.")
 def tests(
     repo: Path | None,
     base: str | None,
