@@ -15,7 +15,7 @@ from pygit2.enums import FileMode
 _CAP_BYTES = 512 * 2**20
 _MIB = 2**20
 _ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
-_PIPELINE = "".join(f".a{n + 1}: [!reference [.a{n}], !reference [.a{n}]]\n" for n in range(40))
+_PIPELINE = "".join(f".a{n + 1}: {{s: [!reference [.a{n}, s], !reference [.a{n}, s]]}}\n" for n in range(40))
 _HELPERS = "".join(f"def f{n + 1}():\n    f{n}()\n    f{n}()\n" for n in range(40))
 
 
@@ -44,7 +44,11 @@ _CASES: dict[str, Callable[[], tuple[str, str | None, str]]] = {
         None,
         f"from alembic import op\ndown_revision = None\ndef f0():\n    pass\n{_HELPERS}def upgrade():\n    f40()\n",
     ),
-    "GitLab script items": lambda: (".gitlab-ci.yml", None, f".a0: [x]\n{_PIPELINE}job:\n  script: !reference [.a40]"),
+    "GitLab script items": lambda: (
+        ".gitlab-ci.yml",
+        None,
+        f".a0: {{s: x}}\n{_PIPELINE}a:\n script: !reference [.a40, s]",
+    ),
     "OpenAPI alternatives": lambda: ("openapi.json", _spec("object"), _spec("string")),
 }
 

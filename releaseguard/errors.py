@@ -20,7 +20,8 @@ def place_of(error: BaseException) -> str:
 
 def describe_crash(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+        file = error.filename2 or error.filename  # Of a copy's two files, the trouble is usually with the second.
+        return f"{error.strerror}{f': {file}' if file else ''}."
     if isinstance(error, MemoryError):
         return "ReleaseGuard ran out of memory. Allow it more, or give it a smaller input."
     return f"ReleaseGuard stopped with {type(error).__name__} at {place_of(error)}. This is a bug; please report it."

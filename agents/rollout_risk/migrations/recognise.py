@@ -47,7 +47,7 @@ _UP_MARK = re.compile(r"^--\s*(\+goose up|\+migrate up|migrate:up)", re.IGNORECA
 # sqlc and its kin keep the application's queries in SQL files, and nothing runs those at rollout.
 _NAMED_QUERY = re.compile(r"^-- name: \w+ :\w+", re.MULTILINE)
 _CHANGES_SCHEMA = re.compile(
-    r"\b(alter\s+table|drop\s+(table|schema|database)|rename\s+table|create\s+(unique\s+)?index)\b|^\s*truncate\b",
+    r"\b(alter\s+table|drop\s+(table|schema|database)|rename\s+table|create\s+(unique\s+)?index)\b|^[ \t]*truncate\b",
     re.IGNORECASE | re.MULTILINE,
 )
 

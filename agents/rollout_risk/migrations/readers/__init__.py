@@ -15,6 +15,8 @@ def read(text: str, place: Place, dialect: str) -> Migration:
         _fill(migration, with_line_feeds(text), place)
     except SyntaxError as error:
         migration.syntax_errors.append(Gap(error.lineno or 1, "invalid syntax"))
+    except RecursionError:
+        migration.unread.append(Gap(1, "its loops, helpers or nesting go too far to follow"))
     except Exception as error:  # One odd file must not cost the findings in the others.
         migration.unread.append(Gap(1, f"its reader stopped with {type(error).__name__}"))
     return migration

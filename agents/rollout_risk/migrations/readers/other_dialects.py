@@ -69,6 +69,8 @@ def _parse(text: str, dialect: str) -> exp.Expr | None:
         tree = sqlglot.parse_one(text, read=dialect)
     except sqlglot.errors.SqlglotError:
         return None
+    if any(not (drop.this or drop.args.get("tables")) for drop in tree.find_all(exp.Drop) if drop.kind == "COLUMN"):
+        return None
     # sqlglot takes any expression for a statement, so `DORP users` would pass as an alias.
     return None if tree.find(exp.Command) or isinstance(tree, exp.Alias | exp.Condition) else tree
 

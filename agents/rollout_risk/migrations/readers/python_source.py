@@ -83,10 +83,13 @@ class Scope:
             for name, item in zip(target.elts, value.elts, strict=False):
                 self._set(name, item)
 
-    def value(self, node: ast.expr) -> ast.expr:
-        self._steps += 1
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
         if self._steps > _MAX_STEPS:
             raise RecursionError
+
+    def value(self, node: ast.expr) -> ast.expr:
+        self._spend(1)
         return self.names.get(node.id, node) if isinstance(node, ast.Name) else node
 
     def argument(self, call: ast.Call, name: str, position: int | None = None) -> ast.expr | None:
@@ -173,6 +176,7 @@ class Scope:
             if helper is None:
                 yield node
             elif helper.name not in callers:
+                self._spend(len(callers) + sum(1 for _ in ast.walk(helper)))
                 outer = dict(self.names)
                 for position, parameter in enumerate(helper.args.args):
                     if given := self.argument(node, parameter.arg, position):
