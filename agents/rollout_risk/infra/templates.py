@@ -16,7 +16,7 @@ _ACTION = re.compile(
     r"""\{\{-?\s*+(?:/\*.*?(?:\*/|\Z))?(?P<word>\w*+)(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{).)*+(?P<end>\}\})?""",
     re.DOTALL,
 )
-_EXPANSION = re.compile(r"\{\{.*\b(toYaml|include|template|tpl)\b")
+_EXPANSION = re.compile(r"\b(toYaml|include|template|tpl)\b")
 
 
 def is_chart_template(version: Version) -> bool:
@@ -33,7 +33,7 @@ def explains(version: Version, error: ParseError) -> bool:
 def adds_expansion(version: Version) -> bool:
     """Whether the change brings in text from elsewhere, which may hold whatever seems to be gone."""
     added = (line.text for line in version.file.added_lines())
-    return version.at_head and any(_EXPANSION.search(text) for text in added)
+    return version.at_head and any(_EXPANSION.search(text.partition("{{")[2]) for text in added)
 
 
 def check_actions(text: str) -> None:
