@@ -145,6 +145,8 @@ def read_fragments(path: str, hunks: Iterable[tuple[str, list[Line]]]) -> Iterat
 
 
 def _attribute(path: str, text: str) -> dict[str, Any]:
+    if "=" not in text:  # Each parse has a cost of its own, which many blank lines would add up.
+        return {}
     with suppress(ParseError, RecursionError):
         return next((block.body.value for block in parse(path, text) if block.type == "values"), {})
     return {}
