@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from importlib import import_module
 
 from agents.rollout_risk.migrations.operations import MYSQL, POSTGRES, SQLITE, Gap, Migration, Operation
 from agents.rollout_risk.migrations.readers.sql_statements import Statement, statements
 
 _LONGEST_DATA_STATEMENT = 20_000
 _MAX_BLOCK_DEPTH = 5
+_NO_PARSER = "PostgreSQL's parser does not load, so it was read as MySQL; use Python 3.11 to 3.14"
 _RISKY_VERBS = frozenset({"alter", "drop", "truncate", "delete", "rename", "do"})
 _DESTRUCTIVE = re.compile(
     r"\b(drop\s+(table|column|schema|database)|truncate|alter\s+table\s+\S+\s+(drop|rename|modify|change))\b",
@@ -33,8 +35,20 @@ def read_sql(
         reader.read(statement, min(line, last_line or line))
 
 
+def _can_parse_postgres() -> bool:
+    """Where postgast has no wheel, pip builds a library that does not load with glibc before 2.38."""
+    try:
+        import_module("agents.rollout_risk.migrations.readers.postgres")
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 class _Reader:
     def __init__(self, migration: Migration, embedded: bool, strict: bool) -> None:
+        self._as_postgres = migration.dialect == POSTGRES and _can_parse_postgres()
+        if migration.dialect == POSTGRES and not self._as_postgres:
+            migration.unread.append(Gap(1, _NO_PARSER))
         self._strict = strict
         self._migration = migration
         self._embedded = embedded
@@ -44,7 +58,7 @@ class _Reader:
         verb = statement.tokens[0]
         if verb in ("insert", "update") and len(statement.text) > _LONGEST_DATA_STATEMENT:
             return
-        if verb == "do" and self._migration.dialect == POSTGRES and depth < _MAX_BLOCK_DEPTH:
+        if verb == "do" and self._as_postgres and depth < _MAX_BLOCK_DEPTH:
             self._read_block(statement, line, depth)
             return
         self._note_indirect(statement, line)
@@ -57,7 +71,7 @@ class _Reader:
 
     def _lower(self, statement: Statement) -> list[Operation] | None:
         dialect = self._migration.dialect
-        if dialect == POSTGRES:
+        if self._as_postgres:
             from agents.rollout_risk.migrations.readers.postgres import lower_postgres
 
             if (operations := lower_postgres(statement.text)) is not None:
@@ -93,7 +107,7 @@ class _Reader:
 
     def _not_parsed(self, statement: Statement, line: int) -> None:
         gap = Gap(line, "a statement is not valid SQL")
-        if self._migration.dialect == POSTGRES and self._strict:
+        if self._as_postgres and self._strict:
             self._migration.syntax_errors.append(gap)
         elif _NOT_ABOUT_TABLES.match(" ".join(statement.tokens[:10])) and statement.tokens[1:2] != ("table",):
             return

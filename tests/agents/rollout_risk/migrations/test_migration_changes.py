@@ -109,3 +109,11 @@ def test_no_parser_loads_until_a_migration_changes(request):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=request.config.rootpath)
     assert done.stdout == "set()\n"
+
+
+def test_without_postgresqls_parser_data_loss_is_still_found_and_the_gap_is_named(repo, monkeypatch):
+    monkeypatch.setitem(sys.modules, "agents.rollout_risk.migrations.readers.postgres", None)
+    repo.propose({"a.txt": ""}, {"db/V2__drop.sql": "ALTER TABLE orders DROP COLUMN total;\n"})
+    result = on_repo(RolloutRiskAgent(), repo)
+    assert [finding.severity for finding in result.findings] == ["critical"]
+    assert [(gap.needed, "parser does not load" in gap.reason) for gap in result.unexamined] == [(True, True)]
