@@ -1,4 +1,4 @@
-"""Inputs on which the fuzzer or the trial of limits found a crash or a stall."""
+"""Damaged and oversized inputs that once gave a crash, a stall or a wrong reading."""
 
 from agents.rollout_risk.migrations.operations import POSTGRES
 from agents.rollout_risk.migrations.readers import python_source, read
@@ -13,6 +13,12 @@ def test_a_drop_that_names_no_column_does_not_hide_the_next_statement():
     migration = migration_of("migrations/1_a.sql", "ALTER TABLE a DROP COLUMN;\nDROP TABLE b;\n")
     assert [gap.line for gap in migration.syntax_errors] == [1]
     assert [operation.table for operation in migration.operations] == ["b"]
+
+
+def test_no_break_spaces_separate_keywords():
+    clean = "CREATE INDEX i ON users (a);\n"
+    pasted, typed = (migration_of("migrations/1_a.sql", text) for text in (clean.replace(" ", "\u00a0"), clean))
+    assert pasted.operations == typed.operations != []
 
 
 def test_helpers_without_arguments_count_towards_the_limit_on_steps(monkeypatch):

@@ -69,7 +69,8 @@ def statements(text: str, dialect: str) -> Iterator[Statement]:
     delimiter, depth, position, line, first_line = ";", 0, 0, 1, 1
     pattern = _MYSQL_TOKEN if dialect == MYSQL else _TOKEN
     while match := pattern.search(text, position):
-        space, token = text[position : match.start()], match[0]
+        # Pasted SQL has no-break spaces, which would make one name of two keywords.
+        space, token = text[position : match.start()].replace("\u00a0", " "), match[0]
         line += space.count("\n")
         position = match.end()
         at_delimiter = text.startswith(delimiter, match.start()) and (depth <= 0 or delimiter != ";")
