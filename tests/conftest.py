@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.command import clean_environment
+from tests.support.model_server import ModelServer
 from tests.support.repo import Repo
 
 pytest_plugins = [
@@ -27,6 +28,12 @@ def _cleared_environment(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
 
 
 @pytest.fixture

@@ -9,15 +9,14 @@ from releaseguard.cli.commands.eval import eval as eval_command
 from releaseguard.errors import InputError
 from releaseguard.evaluation.dataset import SHIPPED, read_cases
 from tests.support.in_process import analyzer
-from tests.support.model_server import BUG, ModelServer, finds
+from tests.support.model_server import BUG, finds
 
 SOME = ("sql-injection", "error-swallowed", "sql-allow-list")
 
 
 @pytest.fixture
-def server(no_workers):
-    with ModelServer() as server:
-        yield server
+def server(model, no_workers):
+    return model
 
 
 def test_the_cases_are_listed_without_a_key(capsys):

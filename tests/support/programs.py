@@ -9,5 +9,9 @@ import pytest
 _IN_CI = os.environ.get("CI", "").lower() == "true"
 
 
+def unavailable(reason):
+    (pytest.fail if _IN_CI else pytest.skip)(reason)
+
+
 def program(name):
-    return shutil.which(name) or (pytest.fail if _IN_CI else pytest.skip)(f"`{name}` is not on PATH")
+    return shutil.which(name) or unavailable(f"`{name}` is not on PATH")

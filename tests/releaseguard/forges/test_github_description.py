@@ -11,8 +11,8 @@ from jsonschema import Draft4Validator, ValidationError
 from releaseguard.publishing.record import ACCEPTED_LABEL
 from tests.support.forges import github as routes
 from tests.support.forges.client import forge_of
-from tests.support.forges.gitea import REQUIRED
 from tests.support.forges.reviewing import ANOTHER_DROP, BASE, DROP
+from tests.support.programs import unavailable
 
 # `generated/api.github.com.json` of the npm package @octokit/openapi. Read before the environment is cleared.
 DESCRIPTION = os.environ.get("GITHUB_OPENAPI")
@@ -76,7 +76,7 @@ class Description:
 
 async def test_every_route_that_a_review_uses_is_as_github_describes_it(github, review):
     if DESCRIPTION is None:
-        (pytest.fail if REQUIRED else pytest.skip)("GITHUB_OPENAPI does not name GitHub's OpenAPI description")
+        unavailable("GITHUB_OPENAPI does not name GitHub's OpenAPI description")
     issue = github.open_issue("Tidy", labels=["bug"])
     number = github.open(BASE | {".releaseguard.yml": "version: 1\n"}, DROP, description=f"Closes #{issue}")
     github.label(number, "risk/critical")

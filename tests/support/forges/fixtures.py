@@ -5,6 +5,7 @@ import pytest
 from tests.support.forges import gitea as real
 from tests.support.forges.github import GitHubStandIn
 from tests.support.forges.gitlab import GitLabStandIn
+from tests.support.programs import unavailable
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def gitlab(tmp_path):
 @pytest.fixture(scope="session")
 def gitea_server():
     if real.BINARY is None:
-        (pytest.fail if real.REQUIRED else pytest.skip)("`gitea` is not on PATH, so no real forge is tested")
+        unavailable("`gitea` is not on PATH, so no real forge is tested")
     with real.running_gitea() as server:
         yield server
 

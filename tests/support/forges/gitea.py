@@ -18,7 +18,6 @@ from tests.support.repo import Repo
 
 # Read at import, before the environment is cleared for each test.
 BINARY = shutil.which("gitea")
-REQUIRED = os.environ.get("CI", "").lower() == "true"
 _PATH = os.environ["PATH"]
 
 _PASSWORD = "made-up-password-1"
