@@ -83,8 +83,13 @@ def _from_run(case: Case) -> Iterator[Objection]:
         yield Objection(_ERROR, case.failure)
     if case.policy_problem:
         yield Objection(_ESCALATE, f"Nothing is approved until the policy is mended. {case.policy_problem}")
-    if case.request and case.targets and not any(fnmatchcase(case.request.target_branch, t) for t in case.targets):
-        yield Objection(_REFUSE, f"Stamp approves only requests into {listing(map(code, case.targets))}.")
+    if case.request and not any(fnmatchcase(case.request.target_branch, target) for target in case.targets):
+        allowed = listing(map(code, case.targets)) if case.targets else "the default branch"
+        widen = f"If {code(case.request.target_branch)} is protected too, whoever runs stamp can add it to"
+        yield Objection(_REFUSE, f"Stamp approves only requests into {allowed}. {widen} `RG_STAMP_TARGETS`.")
+    if case.request and case.request.dismissed_by:
+        who = listing(code(login) if login else "someone" for login in case.request.dismissed_by)
+        yield Objection(_REFUSE, f"Stamp's approval of this code was dismissed by {who}, so it is not given again.")
     if case.request and case.request.head != case.head and not case.failure:
         yield Objection(_WAIT, "The request has moved on from the commit that was judged.")
 

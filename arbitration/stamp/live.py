@@ -107,5 +107,7 @@ class LiveRequest:
     """The accounts that stamp speaks as. What they wrote is never assurance."""
     author_teams: tuple[str, ...] = ()
     """The owning teams that the forge confirms the author is in, spelt as the ownership files spell them."""
+    dismissed_by: tuple[str, ...] = ()
+    """Those who dismissed stamp's approval of this code. A name is empty if the forge does not give it."""
     unread: tuple[str, ...] = ()
     """What could not be read in full, such as `the reviews`. Any entry rules out an approval."""

@@ -8,6 +8,7 @@ from arbitration.stamp.judgement import StampVerdict, judge
 from arbitration.stamp.live import LiveRequest, Person
 from arbitration.stamp.people import as_shown_to_model, is_reviewer_bot
 from arbitration.stamp.policy import StampPolicy
+from releaseguard.forges.approvals.model import Review
 from releaseguard.forges.model import ForgeError, Unconfirmed
 from releaseguard.stamping.desk import Desk, Examination
 from releaseguard.stamping.pin import Pin
@@ -39,7 +40,14 @@ async def approve(desk: Desk, examined: Examination, case: Case, text: str, *, n
 def with_request(case: Case, examined: Examination, reading: Reading) -> Case:
     if (reading.live.head, reading.live.target_branch) != (examined.head, examined.target_branch):
         raise Moved
-    return replace(case, request=reading.live)
+    objectors = {who for approval, who in reading.overruled if _is_for_same_code(approval, examined)}
+    return replace(case, request=replace(reading.live, dismissed_by=tuple(sorted(objectors))))
+
+
+def _is_for_same_code(approval: Review, examined: Examination) -> bool:
+    """A push that an approval would have outlived does not undo its dismissal."""
+    pin = Pin.found_in(approval.body)
+    return approval.head == examined.head or (pin is not None and examined.harm_since(pin.base, pin.head) is None)
 
 
 async def _checked_again(desk: Desk, examined: Examination, case: Case, needs_label: bool) -> tuple[Case, Reading]:

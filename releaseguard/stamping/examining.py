@@ -44,10 +44,13 @@ class Examiner:
         async with open_request(self.forge, self.number, self.settings, checkout=self.checkout) as opened:
             rules = load_rules(opened.change, self.policy or opened.loaded)
             case = case_for(opened.change, rules, forge=self.forge.project.kind.value)
-            # Not from policy: whoever can push a branch writes the policy of a request into it.
-            targets = self.settings.values.get("RG_STAMP_TARGETS", "").replace(",", " ").split()
-            case = replace(case, targets=tuple(targets))
+            case = replace(case, targets=await self._targets())
             yield _Examined(self, opened, rules, case if opened.change.revisions else replace(case, failure=_NO_GIT))
+
+    async def _targets(self) -> tuple[str, ...]:
+        """Not from policy: whoever can push a branch writes the policy of a request into it."""
+        named = self.settings.values.get("RG_STAMP_TARGETS", "").replace(",", " ").split()
+        return tuple(filter(None, named or [(await self.forge.repository()).default_branch]))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Reading:
     live: LiveRequest
     ours: list[Review]
     """The standing approvals of the token's account."""
+    overruled: list[tuple[Review, str]]
+    """Its approvals that someone else dismissed, and who."""
 
 
 def approvals_by(login: str | None, reviews: list[Review]) -> list[Review]:
@@ -39,13 +41,16 @@ async def read_request(desk: Desk, case: Case) -> Reading:
     by_policy = case.policy.mode == "policy"
     first = await _settled(desk) if by_policy else None
     reviews = await desk.approvals.reviews(desk.number)
-    ours = approvals_by(await desk.login(), reviews)
+    login = await desk.login() or ""
+    ours = approvals_by(login, reviews)
+    dismissed = [r for r in reviews if r.stance is Stance.DISMISSED and same_login(r.author, login)]
+    overruled = await _overruled(desk, dismissed)
     if first is None:
         standing = await desk.approvals.standing(desk.number)
-        return Reading(standing.request, _state(desk, standing), ours)
+        return Reading(standing.request, _state(desk, standing), ours, overruled)
 
     comments = [c for c in await desk.forge.comments(desk.number) if not await _is_ours(desk, c)]
-    others = tuple([await _review(desk, review) for review in reviews if review not in ours])
+    others = tuple([await _review(desk, review) for review in reviews if review not in (*ours, *dismissed)])
     remarks, reactions = await _remarks(desk, comments), await _reactions(desk, comments)
     checks, teams = await _checks(desk, case, first.request.head), await _teams(desk, case, first.request.author)
     standing = await desk.approvals.standing(desk.number)
@@ -53,7 +58,13 @@ async def read_request(desk: Desk, case: Case) -> Reading:
         standing = await _settled(desk)
     whole = replace(_state(desk, standing), reviews=others, remarks=remarks, reactions=reactions, checks=checks)
     whole = replace(whole, author_teams=teams)
-    return Reading(standing.request, whole, ours)
+    return Reading(standing.request, whole, ours, overruled)
+
+
+async def _overruled(desk: Desk, dismissed: list[Review]) -> list[tuple[Review, str]]:
+    approvals = {review.id: review for review in dismissed}
+    actors = await desk.approvals.dismissers(desk.number, approvals.keys()) if approvals else {}
+    return [(approvals[each], who) for each, who in actors.items() if not same_login(who, await desk.account())]
 
 
 async def _settled(desk: Desk) -> Standing:

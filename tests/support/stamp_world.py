@@ -190,6 +190,9 @@ class World:
     async def retargeted_at(self, number):
         return await self._read(lambda: self._retargeted)
 
+    async def dismissers(self, number, reviews):
+        return await self._read(lambda: dict.fromkeys(reviews, "bot"))
+
     async def approve(self, request, body):
         def record():
             self.counts["approvals"] += 1
@@ -234,7 +237,7 @@ class World:
             await self._call()
             raise RuntimeError
 
-        case = Case(policy, state.policy, base="b" * 40, head=head, files=files)
+        case = Case(policy, state.policy, base="b" * 40, head=head, files=files, targets=("main", "next"))
         steps = {"harm_since": harm_since, "analysed": analysed, "reviewed": reviewed, "findings": findings}
         yield SimpleNamespace(case=case, head=head, target_branch=state.target, **steps)
 

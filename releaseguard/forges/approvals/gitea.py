@@ -1,5 +1,6 @@
 """Approvals on Gitea and Forgejo."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
@@ -13,6 +14,7 @@ from releaseguard.forges.http import Json, Query
 from releaseguard.forges.model import Comment, NotFound
 
 _Place = tuple[str, int, int]
+_STALE = "New commits pushed, approval review dismissed automatically"
 
 
 class GiteaApprovals(GitHubStyleApprovals):
@@ -40,6 +42,11 @@ class GiteaApprovals(GitHubStyleApprovals):
     async def retargeted_at(self, number: int) -> datetime | None:
         moves = await self._http.all(f"{self._repo}/issues/{number}/timeline", _retarget, self.page, numbered=True)
         return max(filter(None, moves), default=None)
+
+    async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
+        # A review that its author's next one replaced is marked as dismissed too, with no event.
+        events = await self._http.all(f"{self._repo}/issues/{number}/timeline", _dismissal, self.page, numbered=True)
+        return {review: actor for review, actor in filter(None, events) if review in reviews}
 
     async def in_team(self, team: str, login: str) -> bool:
         organisation, _, name = team.partition("/")
@@ -75,3 +82,8 @@ def _placed(comment: Json) -> tuple[_Place, Comment, bool]:
 
 def _retarget(event: Json) -> datetime | None:
     return datetime.fromisoformat(event["created_at"]) if event["type"] == "change_target_branch" else None
+
+
+def _dismissal(event: Json) -> tuple[int, str] | None:
+    by_hand = event["type"] == "dismiss_review" and not (event.get("body") or "").startswith(_STALE)
+    return (int(event["review_id"]), login_of(event.get("user"))) if by_hand else None

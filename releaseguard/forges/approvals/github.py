@@ -1,10 +1,12 @@
 """Approvals on GitHub."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
 from urllib.parse import quote
 
+from releaseguard.forges.answers import login_of
 from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
 from releaseguard.forges.approvals.model import Check, Review, Standing, Thread
 from releaseguard.forges.github_style import read_comment, read_request
@@ -23,6 +25,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
   }
 }"""
 _MAX_THREAD_PAGES = 20
+_STALE = "The merge-base changed after approval."
 
 
 class GitHubApprovals(GitHubStyleApprovals):
@@ -71,6 +74,12 @@ class GitHubApprovals(GitHubStyleApprovals):
     async def retargeted_at(self, number: int) -> datetime | None:
         moves = await self._http.all(f"{self._repo}/issues/{number}/events", _retarget, self.page)
         return max(filter(None, moves), default=None)
+
+    async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
+        events = await self._http.all(f"{self._repo}/issues/{number}/events", _dismissal, self.page)
+        actors = dict(filter(None, events))
+        # One whose event is not listed yet may be a person's.
+        return {review: actor for review in reviews if (actor := actors.get(review, "")) is not None}
 
     async def in_team(self, team: str, login: str) -> bool:
         organisation, _, name = (quote(part, safe="") for part in team.partition("/"))
@@ -121,3 +130,12 @@ def _check_run(run: Json) -> Check:
 def _retarget(event: Json) -> datetime | None:
     moved = event["event"] in ("base_ref_changed", "base_ref_force_pushed", "automatic_base_change_succeeded")
     return datetime.fromisoformat(event["created_at"]) if moved else None
+
+
+def _dismissal(event: Json) -> tuple[int, str | None] | None:
+    """The review and who dismissed it. For a stale one, the event's actor only pushed."""
+    if event["event"] != "review_dismissed":
+        return None
+    review = event["dismissed_review"]
+    stale = review.get("dismissal_commit_id") or review.get("dismissal_message") == _STALE
+    return int(review["review_id"]), None if stale else login_of(event.get("actor"))

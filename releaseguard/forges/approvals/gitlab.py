@@ -1,5 +1,6 @@
 """Approvals on GitLab, which keeps no reviews: they are pieced together from approvals, reviewers and system notes."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -67,6 +68,10 @@ class GitLabApprovals:
     async def retargeted_at(self, number: int) -> datetime | None:
         notes = await self._notes(number)
         return max((note.at for note in notes if note.system and note.body.startswith(_RETARGETED)), default=None)
+
+    async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
+        """Nobody can dismiss another's approval here."""
+        return {}
 
     async def in_team(self, team: str, login: str) -> bool:
         # Direct members only, as for GitLab's own code owners.

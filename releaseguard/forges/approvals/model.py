@@ -1,5 +1,6 @@
 """The state of a request's review, as plain data, and the calls that read and change it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -95,6 +96,9 @@ class Approvals(Protocol):
 
     async def retargeted_at(self, number: int) -> datetime | None:
         """When the target branch was last changed."""
+
+    async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
+        """Who dismissed each of these dismissed reviews. Those that the forge dismissed by itself are left out."""
 
     async def in_team(self, team: str, login: str) -> bool:
         """`team` is `ORGANISATION/NAME`, or a GitLab group's path. Raises if the token may not see it."""

@@ -17,7 +17,8 @@ STRANGER, UNKNOWN = Person("stranger", is_maintainer=False), Person("unknown")
 US, BOT, APP = (Person(login, is_bot=True) for login in ("stamp[bot]", "greptile-apps[bot]", "helpdesk[bot]"))
 YES = Opinion("APPROVE", "Fine.", "low")
 REQUEST = LiveRequest("o/r", 1, "", "Tidy", AUTHOR, HEAD, "main", True, False, False, NOW, own_logins=(US.login,))
-GOOD = Case(head=HEAD, files=(ChangedFile("shop/cart.py", lines=2),), analysis=Analysis(), request=REQUEST, opinion=YES)
+FILES = (ChangedFile("shop/cart.py", lines=2),)
+GOOD = Case(head=HEAD, files=FILES, analysis=Analysis(), request=REQUEST, opinion=YES, targets=("main",))
 RISKY = replace(GOOD, files=(ChangedFile("shop/models.py", lines=2),))
 
 
@@ -41,6 +42,9 @@ def signal(level, agent="rollout_risk", kind=SignalKind.MED_RISK):
 OBJECTIONS = [
     ({"is_open": False}, "REFUSE"),
     ({"is_merged": True}, "REFUSE"),
+    ({"target_branch": "mine"}, "REFUSE"),
+    ({"targets": ()}, "REFUSE"),
+    ({"dismissed_by": ("other",)}, "REFUSE"),
     ({"is_draft": True}, "REFUSE"),
     ({"has_conflicts": True}, "REFUSE"),
     ({"author": APP}, "REFUSE"),

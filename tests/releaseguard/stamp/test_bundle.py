@@ -24,6 +24,7 @@ APPROVED = Case(
     familiarity=Familiarity(1, 0, 0, None),
     analysis=Analysis(),
     request=REQUEST,
+    targets=("main",),
     opinion=Opinion("APPROVE", "Fine.", "low", ("A nit.",)),
 )
 

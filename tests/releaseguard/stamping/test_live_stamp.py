@@ -88,6 +88,31 @@ async def test_a_branchs_own_policy_cannot_make_it_a_target(github, stamp):
         github.commit({".releaseguard.yml": ROSTER[".releaseguard.yml"]}, branch)
         github.retarget(number, branch)
         assert await stamp(github, number, env=env) == verdict
+    assert (await stamp(github, number), github.approvers(number)) == ("REFUSE", [])
+    assert all(text in sticky(github, number) for text in ("only requests into `main`", "`RG_STAMP_TARGETS`"))
+
+
+async def test_an_approval_that_a_person_dismissed_is_not_given_again_for_the_same_code(github, stamp, model):
+    number = labelled(github)
+    await stamp(github, number)
+    github.dismiss(number, "alice", dismissal_commit_id=github.head(number))
+    assert await stamp(github, number) == "APPROVE"
+    assert "Stamp: APPROVE" not in prompt_of(model)
+
+    github.dismiss(number, "bob")
+    assert await stamp(github, number) == "REFUSE"
+    github.push(number, {"README.md": "Better\n"})
+    assert (await stamp(github, number), github.approvers(number)) == ("REFUSE", [])
+    assert "dismissed by `bob`" in sticky(github, number)
+    github.push(number, {"app.py": "a = 3\n"})
+    assert await stamp(github, number) == "APPROVE"
+
+
+async def test_on_gitea_a_dismissal_stands_in_roster_mode_too(gitea, stamp):
+    number = gitea.open(ROSTER, HEAD)
+    assert await stamp(gitea, number) == "APPROVE"
+    gitea.dismiss(number, "alice")
+    assert (await stamp(gitea, number), gitea.approvers(number)) == ("REFUSE", [])
 
 
 async def test_nothing_is_written_unless_asked(stand_in, stamp, model):

@@ -21,6 +21,7 @@ class ReviewState:
     reviews: list = field(default_factory=list)
     reactions: list = field(default_factory=list)
     resolved: set = field(default_factory=set)
+    dismissals: list = field(default_factory=list)
 
 
 class _Reviewing:
@@ -107,8 +108,17 @@ class ReviewingGitHub(_Reviewing, GitHubStandIn):
         review = next(review for review in self.state(number).reviews if review.id == int(review_id))
         if review.dismissed or review.state == COMMENT or not call.body.get("message"):
             raise Refusal(422, "Can not dismiss this pull request review")
-        review.dismissed = True
+        self.dismiss(number, call.user, review, dismissal_message=call.body["message"])
         return _review(review)
+
+    def dismiss(self, number, by, review=None, **details):
+        review = review or self.state(number).reviews[-1]
+        review.dismissed = True
+        event = {"id": next(self._ids), "event": "review_dismissed", "actor": _user(by), "created_at": self.now()}
+        self.state(number).dismissals.append(event | {"dismissed_review": {"review_id": review.id, **details}})
+
+    def events_json(self, number):
+        return super().events_json(number) + self.state(number).dismissals
 
     @route("GET", REPO + r"/(issues|pulls)/(\d+)/comments")
     def _comments(self, call, place, number):
@@ -262,6 +272,10 @@ class ReviewingGitea(GiteaProject):
 
     def approval_text(self, number):
         return self._approvals(number)[-1]["body"]
+
+    def dismiss(self, number, by):
+        path = self._pull(number, f"/reviews/{self._approvals(number)[-1]['id']}/dismissals")
+        self.call("POST", path, {"message": "Not this one."}, by)
 
     def react(self, number, emoji, by="bob", comment=None):
         holder = f"comments/{comment}" if comment else number

@@ -166,12 +166,14 @@ class GitHubStandIn(StandIn):
 
     @route("GET", REPO + r"/issues/(\d+)/events")
     def _events(self, call, number):
-        events = [
+        return self._page(call, self.events_json(number))
+
+    def events_json(self, number):
+        return [
             {"id": event.id, "event": _EVENTS[event.kind], "actor": _user(event.by), "created_at": event.at}
             | ({"label": {"name": event.label, "color": "ededed"}} if event.label else {})
             for event in self.pull(number).events
         ]
-        return self._page(call, events)
 
     @route("GET", REPO + "/activity")
     def _activity(self, call):
