@@ -18,48 +18,56 @@ class _Category(NamedTuple):
 
 _CATEGORIES = {
     "auth": _Category(
-        terms=r"(re|un|de|pre|no|basic|o|x)?auth[nz]?|\w*authenti[ck]\w+|\w*authori[sz]\w+|\w*oauth\w*|webauthn"
+        terms=r"\w*auth(?!or)\w*|\w*authori[sz]\w+|okta|keycloak|cognito|magic link"
         r"|(re|auto)?login|logged in|log in|log out|log on|sign in|sign up|sign on|sign out"
         r"|saml\w*|sso|oidc|open id|ldap|kerberos"
         r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
         r"|jwt|jwk|rbac|csrf|xsrf|scim",
         path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
-        r"|(session|access|refresh|bearer|api|id) token",
+        r"|(session|access|refresh|bearer|api|id) token|session (cookie|controller)|sessions controller"
+        r"|security config(uration)?|pwd (reset|hash)|(reset|forgot|change) pwd",
+        places=r"/\.htaccess$|/initializers/(devise|doorkeeper|session_store)\.rb$",
     ),
     "crypto_secrets": _Category(
         terms=r"\w*crypt(o\w*|ed|er|or|ing|ion)?|cipher\w*|\w*vault|hmac|kms|key (store|chain|ring|pair|gen)",
-        path_terms=r"\w*secret|cert|certificate|certbot|signing|signer|tls|mtls|ssl|x 509|pki"
+        path_terms=r"\w*secret|cert|certificate|certbot|signing|signer|tls|mtls|(open)?ssl|x 509|pki|rsa|aes|ecdsa"
+        r"|argon 2|pbkdf|verify signature|signature verif\w+|service account key|known hosts"
         r"|gpg|pgp|sops|(api|secret|private|priv|public|pub|signing|access|ssh|master|deploy|license|host) key"
-        r"|key (file|manager|management|rotation)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
+        r"|key (file|manager|management|rotation|rotator)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
         places=r"\.(env(rc|s)?|pem|crt|p12|pfx|jks)(?![a-z])|\.(key|pub|cer|csr|der|p8|ppk|kdbx|keytab|asc)(\.enc|\.bak)?$"
-        r"|/\.(ssh/|netrc$|pgpass$|pypirc$)|/(api|private|ssh|access)/keys?[./]",
+        r"|/\.(ssh/|netrc$|pgpass$|pypirc$)|/(api|private|ssh|access)/keys?[./]|/service[_-]?account\.json$",
     ),
     "migrations": _Category(
-        path_terms=r"(?!immigr|emigr)\w*migrat(e|ed|ion|or|ing)|back fill(ed|er|ing)?|schema change"
+        path_terms=r"(?!immigr|emigr)\w*migrat(e|ion|or(?!y)|ing)\w*|back fill(ed|er|ing)?|schema change"
         r"|alembic|flyway|liquibase",
-        places=r"/db/(changelog/|schema\.rb$|structure\.sql$)|/v\d[\d._]*__[^/]*\.sql$|\.(up|down)\.sql$",
+        places=r"/db/(changelog[/.-]|schema\.(rb|sql)$|structure\.sql$)|/(v\d[\d._]*|r)__[^/]*\.sql$"
+        r"|\.(up|down)\.sql$|/drizzle/[^/]*\.sql$",
     ),
     "infra_cicd": _Category(
         terms=r"terraform\w*|terragrunt|kubernetes|helm|kustomiz\w+|pulumi|cloud formation|ansible",
         path_terms=r"k 8 s|kube|docker file|containerfile|docker compose|iam|cloudflare|cloudfront|cdn|waf"
-        r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold",
-        places=r"/\.(github|gitea|forgejo)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
-        r"|/\.(circleci|buildkite|woodpecker|tekton|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
+        r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold|tiltfile|earthfile|fastfile|helmfile|k 3 s|cdk",
+        places=r"/\.(github|gitea|forgejo|depot)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
+        r"|/\.(circleci|buildkite|woodpecker|tekton|semaphore|teamcity|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
         r"|gitlab-ci[^/]*\.ya?ml$|\.(tf|tfvars|tfstate|bicep)(\.json)?$|/(bin|scripts?)/deploy"
         r"|[/_.-]deploy([_.-][^/]*)?\.(sh|bash|ps1)\b|/(deploy|deployments?|charts|zuul\.d)/.*\.(ya?ml|tpl|sh)$"
         r"|/\.?(travis|drone|woodpecker|appveyor|zuul|azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec|action"
         r"|compose|chart|serverless|goreleaser|pre-commit-config|mergify|deployment)([.-][^/]*)?\.ya?ml$"
-        r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$",
+        r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$|/\.?(cirrus|codemagic|heroku|render)\.ya?ml$"
+        r"|\.(tofu|nomad|pkr\.hcl)$|/docker-bake\.|/\.dockerignore$|/(docker-)?entrypoint\.sh$|/nginx\.conf"
+        r"|^/ci/.*\.(sh|ya?ml)$|/\.?renovate(rc)?(\.json5?)?$|/\.releaserc",
     ),
     "billing": _Category(
-        terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s\b)|paypal|invoic\w+|pricing|payout|refund",
+        terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s\b)|paypal|invoic\w+|pricing|payout|refund"
+        r"|braintree|adyen|chargebee|credit card",
     ),
     "public_api": _Category(terms=r"open api|async api|api schema|swagger\w*|public api"),
     "deps_toolchain": _Category(
         path_terms=r"docker file|containerfile|(gnu)?makefile",
-        places=r"\.mk$|/(justfile|taskfile\.ya?ml|go\.work|pnpm-workspace\.yaml)$"
+        places=r"\.mk$|/(justfile|taskfile\.ya?ml|go\.work|nuget\.config|flake\.nix|pnpm-workspace\.yaml)$"
         r"|/\.(nvmrc|tool-versions|(node|python|ruby|go|java)-version|npmrc|yarnrc(\.yml)?|pnpmfile\.cjs"
-        r"|gitmodules|gitattributes)$|/(rust-toolchain(\.toml)?|\.?mise\.toml|pip\.(conf|ini)|uv\.toml|bunfig\.toml)$"
+        r"|gitmodules|gitattributes|bazelversion|sdkmanrc)$|/(rust-toolchain(\.toml)?|\.?mise\.toml|pip\.(conf|ini)|uv\.toml|bunfig\.toml)$"
+        r"|/vendor/modules\.txt$|/patches/[^/]*[+@]\d[^/]*\.patch$"
         r"|/\.(cargo|yarn|mvn)/|/gradle/wrapper/|/(gradlew|mvnw)$|/node_modules/|/requirements[^/]*\.(txt|in)$",
     ),
     "stamp_policy": _Category(
@@ -70,11 +78,11 @@ _CATEGORIES = {
     ),
 }
 # What lower-case names run into a term, as in `stripeclient.go`. Allowing any letters would catch `author`.
-_BEFORE = "user|admin|social|app|web|db|aws|gcp|azure|google|github|http|api"
+_BEFORE = "user|admin|social|app|web|db|aws|gcp|azure|google|github|http|api|sso"
 _AFTER = (
-    "api|backend|button|callback|chart|check|client|config|context|controller|ctl|file|flow|form|guard|handler|helper"
-    "|hook|key|lib|loader|manager|middleware|model|page|policy|provider|proxy|redirect|required|role|screen|server"
-    "|service|session|setting|store|test|token|user|util|view|webhook"
+    "api|backend|button|callback|chart|check|checkout|client|config|context|controller|ctl|file|flow|form|guard|handler|helper"
+    "|hook|key|lib|loader|manager|middleware|modal|model|page|policy|provider|proxy|redirect|ref|required|role"
+    "|screen|server|service|session|setting|store|test|token|user|util|view|webhook"
 )
 _LETTERS_OR_DIGITS = re.compile(r"[a-z]+|[0-9]+")
 _DIGITS = re.compile(r"[0-9]+")

@@ -98,6 +98,8 @@ class Case:
     policy_hash: str = ""
     policy_problem: str | None = None
     """Why the target branch's policy was replaced by the defaults."""
+    policy_notices: tuple[str, ...] = ()
+    """The keys of `.stamp/policy.yml` that are read more strictly than they were meant."""
     base: str | None = None
     """The merge base."""
     head: str | None = None

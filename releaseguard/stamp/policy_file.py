@@ -6,9 +6,10 @@ from agents.evidence.documents import Document, ParseError
 from agents.evidence.policy_file import policy_document
 from agents.evidence.validation import validate
 from arbitration.stamp.policy import POLICY_CATEGORY, StampPolicy
+from releaseguard.stamp.later_keys import translate
 
 
-def parse_stamp_policy(text: str, outranking: StampPolicy) -> StampPolicy:
+def parse_stamp_policy(text: str, outranking: StampPolicy, notices: list[str] | None = None) -> StampPolicy:
     """Keys set in `outranking` win, but its deny categories add to the file's. Raises `ParseError`."""
     document = policy_document(text)
     data = document.data
@@ -18,6 +19,9 @@ def parse_stamp_policy(text: str, outranking: StampPolicy) -> StampPolicy:
                 "this release reads `version` 1; set it to 1 or upgrade ReleaseGuard", document.line_of(("version",))
             )
         data.pop("digest", None)
+        unfollowed = translate(data)
+        if notices is not None:
+            notices += unfollowed
         if isinstance(deny := data.get("deny"), dict) and POLICY_CATEGORY not in deny and "stamphog_policy" in deny:
             deny[POLICY_CATEGORY] = deny.pop("stamphog_policy")
     own = validate(StampPolicy, document).model_dump(exclude_unset=True)

@@ -30,6 +30,7 @@ def case_for(
         policy=rules.policy,
         policy_hash=rules.hash,
         policy_problem=rules.loaded.problem,
+        policy_notices=rules.notices,
         base=revisions.base if revisions else None,
         head=revisions.head if revisions else None,
         files=tuple(map(ChangedFile.of, change.files)),

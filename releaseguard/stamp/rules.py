@@ -35,8 +35,9 @@ class Rules:
     loaded: LoadedPolicy
     """For the pipeline. Its `stamp` section has `.stamp/policy.yml` merged in."""
     guidance: str
-    """`review-guidance.md`, then the prose of each `AGENT_APPROVALS.md` above a changed file, outermost first."""
+    """`review-guidance.md`, `steering.md`, then each `AGENT_APPROVALS.md` above a changed file, outermost first."""
     grants: tuple[Grant, ...]
+    notices: tuple[str, ...]
 
     @property
     def policy(self) -> StampPolicy:
@@ -62,14 +63,15 @@ def load_rules(change: Change, given: LoadedPolicy | None = None) -> Rules:
     """`given` stands in for the target branch's `.releaseguard.yml`."""
     loaded = given or policy_from_target(change)
     target = Evidence(change, loaded.policy).target
+    notices: list[str] = []
     if path := _find(target, *_POLICY_NAMES):
         try:
-            stamp = parse_stamp_policy(_text(target, path), loaded.policy.stamp)
+            stamp = parse_stamp_policy(_text(target, path), loaded.policy.stamp, notices)
             loaded = replace(loaded, policy=loaded.policy.model_copy(update={"stamp": stamp}))
         except ParseError as error:
             loaded = replace(loaded, problem=f"{code(path)} is broken on the target branch at {error}")
     guidance = []
-    if path := _find(target, "review-guidance.md"):
+    for path in filter(None, (_find(target, "review-guidance.md"), _find(target, "steering.md"))):
         try:
             guidance.append(_text(target, path))
         except ParseError as error:
@@ -77,7 +79,8 @@ def load_rules(change: Change, given: LoadedPolicy | None = None) -> Rules:
     folders = list(_folder_files(change, target, loaded.policy.stamp))
     guidance += (f"For files in {code(grant.folder or '/')}:\n{prose}" for grant, prose in folders if prose)
     text = "\n\n".join(part.strip() for part in guidance).replace("\r\n", "\n")
-    return Rules(loaded, text, tuple(grant for grant, _ in folders if grant.max_files or grant.max_lines))
+    grants = tuple(grant for grant, _ in folders if grant.max_files or grant.max_lines)
+    return Rules(loaded, text, grants, tuple(notices))
 
 
 def _find(target: Tree, *names: str) -> str | None:

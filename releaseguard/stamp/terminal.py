@@ -37,6 +37,7 @@ def _outlook(case: Case, judgement: Judgement) -> str:
 def _notes(case: Case, judgement: Judgement) -> Iterator[tuple[str, str]]:
     said = {gate.message for gate in judgement.gates}
     yield from (("Why", objection.reason) for objection in judgement.objections if objection.reason not in said)
+    yield from (("Policy", notice) for notice in case.policy_notices)
     if flags := judgement.classification.title_flags:
         yield "Scrutiny", f"The title speaks of {listing(map(code, flags))}. That denies nothing."
     if bypassed := judgement.classification.bypassed_migrations:

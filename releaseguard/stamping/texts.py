@@ -118,6 +118,7 @@ def _count(case: Case, verdicts: int) -> str:
 
 def _mechanics(case: Case, verdicts: int | None = None) -> str:
     gates = "\n".join(f"- {'✅' if g.passed else '❌'} **{g.gate}:** {_text(g.message)}" for g in judge(case).gates)
+    gates += "".join(f"\n- **policy:** {_text(notice)}" for notice in case.policy_notices)
     foot = _count(case, verdicts) if verdicts else f"<sub>{_provenance(case)}</sub>"
     return f"<details><summary>Gates</summary>\n\n{gates}\n\n</details>\n\n{foot}"
 

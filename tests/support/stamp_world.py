@@ -191,7 +191,7 @@ class World:
         return await self._read(lambda: self._retargeted)
 
     async def dismissers(self, number, reviews):
-        return await self._read(lambda: dict.fromkeys(reviews, "bot"))
+        return dict.fromkeys(reviews, "bot")
 
     async def approve(self, request, body):
         def record():

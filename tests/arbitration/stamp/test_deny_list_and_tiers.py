@@ -12,12 +12,16 @@ from arbitration.stamp.policy import StampPolicy
 DENIED = {
     "auth": "ui/useOAuthFlow.ts idp/SAMLResponse.cs net/oauth2client.go ui/SignInButton.tsx ui/signups/a.ts "
     "api/unauthorized.py api/Authorisation.kt ui/2FAPrompt.vue core/permissions.py docs/passwords.md "
-    "tests/test_login.py ui/MFAs.ts lib/aUtH.py db/session_tokens.py auth0/client.js ui/Reauthenticate.tsx",
+    "tests/test_login.py ui/MFAs.ts lib/aUtH.py db/session_tokens.py auth0/client.js ui/Reauthenticate.tsx "
+    "api/[...nextauth].ts net/authheader.go app/sessions_controller.rb web/SecurityConfig.java idp/okta.py",
     "crypto_secrets": "ops/clientSecrets.json lib/encryption.rb lib/Decryptor.java web/.env.local prod.env .envrc "
-    "ops/server.key ops/ca.pem.bak ui/APIKeys.tsx lib/privatekey.go ops/certs/a.txt api/keys.py home/id_rsa",
-    "migrations": "app/datamigrations/a.py jobs/BackfillOrders.java db/V12__a.sql ops/schemaChanges.md db/1_a.up.sql",
+    "ops/server.key ops/ca.pem.bak ui/APIKeys.tsx lib/privatekey.go ops/certs/a.txt api/keys.py home/id_rsa "
+    "lib/openssl.c lib/aes_gcm.rs ops/serviceAccountKey.json hooks/verify_signature.py",
+    "migrations": "app/datamigrations/a.py jobs/BackfillOrders.java db/V12__a.sql ops/schemaChanges.md db/1_a.up.sql "
+    "db/migrationrunner.go drizzle/0001_a.sql",
     "infra_cicd": ".gitea/workflows/a.yml .circleci/config.yml Jenkinsfile ops/prod.tfvars docker-compose.dev.yml "
-    "ops/K8sClient.go ops/IAMRoles.ts api.Dockerfile ops/deploy-prod.sh .github/pr-deploy/a.txt",
+    "ops/K8sClient.go ops/IAMRoles.ts api.Dockerfile ops/deploy-prod.sh .github/pr-deploy/a.txt "
+    "infra/cdk/app.ts ops/main.tofu ci/build.sh docker/entrypoint.sh renovate.json",
     "billing": "ui/InvoicesTable.tsx lib/invoicing.py lib/StripeWebhook.php ui/pricing2.css lib/prepayments.go",
     "public_api": "spec/openapi3.json spec/OpenAPISpec.ts web/swagger-ui.js lib/publicApi.ts lib/api_schemas.py",
     "deps_toolchain": "uv.lock a/Gemfile.lock npm-shrinkwrap.json requirements-dev.in requirements/base.txt "
@@ -29,7 +33,8 @@ NEAR_MISSES = (
     "blog/author.py ui/keyboard.ts blog/authoring/tools.py geo/authority.py ui/DialogInput.tsx lib/logInfo.ts "
     "shop/catalogIndex.ts hr/secretary.py events/concert.py lib/uncertain.py web/helmet.ts ui/zebra_stripes.css "
     "law/immigration.py geo/miami.py fab/wafer.py ui/hotkeys.ts db/primary_key.py lib/signal.py ui/designing.ts "
-    "lib/cryptic.py lib/typescript.ts ui/permissive.ts lib/processor.py web/public/api.js ui/app.environment.ts"
+    "lib/cryptic.py lib/typescript.ts ui/permissive.ts lib/processor.py web/public/api.js ui/app.environment.ts "
+    "blog/coauthor.py birds/migratory.py lib/session.py lib/signature.py"
 )
 
 

@@ -8,6 +8,7 @@ from agents.evidence import Evidence
 from agents.evidence.policy_file import parse_policy
 from agents.ownership.familiarity import familiarity_with
 from arbitration.policy import Policy
+from arbitration.stamp.classification import classify_change
 from arbitration.stamp.policy import StampPolicy
 from releaseguard.changes.git import git_change
 from releaseguard.changes.patch import patch_change
@@ -95,6 +96,35 @@ digest: {channel: reviews}
 """
 
 
+LATER_POLICY = """
+deny:
+  ledger:
+    match: {paths: [books/], extend_paths: [tills/], edit_paths: [rates/]}
+    exempt_author_teams: [team-money]
+deny_exceptions:
+  auth:
+    - {path_prefixes: [connectors/]}
+    - {path_prefixes: [help/], extensions: [.md]}
+    - {path_prefixes: [web/], keyword: login}
+allow: {extend_path_patterns: [notes/]}
+attestations: [{check: Proof, app_id: 1, lifts: [deps_toolchain]}]
+"""
+
+
+def test_later_keys_are_followed_or_read_more_strictly(repo):
+    denied = {"auth": ["help/login.py", "web/login.py", "x/help/login.md"], "ledger": ["books/a", "rates/a", "tills/a"]}
+    paths = [*denied["auth"], *denied["ledger"], "connectors/login.py", "help/login.md", "help/a/login.md"]
+    base = {".stamphog/policy.yml": LATER_POLICY, ".stamphog/steering.md": "Refuse suppressions."}
+    repo.propose(base, dict.fromkeys(paths, "1\n"))
+    change = change_in(repo)
+    rules = load_rules(change)
+    case = case_for(change, rules)
+    assert (case.policy_problem, classify_change(case).denied, rules.guidance) == (None, denied, "Refuse suppressions.")
+    assert rules.policy.allow.path_patterns == (*StampPolicy().allow.path_patterns, "notes/")
+    named = [notice.split("`")[1] for notice in case.policy_notices]
+    assert named == ["exempt_author_teams", "edit_paths", "attestations", "deny_exceptions"]
+
+
 def test_the_manual_gives_the_real_defaults():
     manual = (Path(__file__).parents[3] / "docs/stamp.md").read_text(encoding="utf-8")
     example = manual.rpartition("```yaml")[2].partition("```")[0]
@@ -134,6 +164,8 @@ def test_existing_files_are_read_from_the_target_branch(repo, folder):
         ("deny:\n  a:\n    mach: {}\n", "did you mean `match`"),
         ("deny:\n  a:\n    match: {any: ['(']}\n", "broken regular expression"),
         ("deny:\n  stamp_policy:\n    exempt_paths: '**'\n", "no exemptions"),
+        ("deny_exceptions:\n  stamphog_policy: [{path_prefixes: [a/]}]\n", "no exemptions"),
+        ("deny:\n  a:\n    match: {extend_pths: [a]}\n", "did you mean `paths`"),
         ("version: 2\n", "`version` 1"),
         ("- a\n", "line 1"),
     ],
