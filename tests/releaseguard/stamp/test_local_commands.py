@@ -18,7 +18,7 @@ def bundle(tmp_path):
 
 
 @pytest.fixture
-def stamp(repo, bundle):
+def stamp(repo, bundle, no_workers):
     def stamp(*arguments):
         done = run("stamp", "--repo", repo.path, "--output-json", bundle, *arguments)
         return done, json.loads(bundle.read_text())

@@ -13,7 +13,7 @@ from tests.support.service import LEAN
 
 
 @pytest.fixture
-def stamp(model):
+def stamp(model, no_workers):
     """Runs the whole flow in this process, and gives the verdict."""
 
     async def run(host, number, *, user="bot", env=None, post=True, **options):
