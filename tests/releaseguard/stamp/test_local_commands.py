@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from releaseguard.cli import analyzer
-from tests.support import command
+from tests.support import in_process
 
 
 def run(*arguments):
@@ -26,10 +26,10 @@ def stamp(repo, bundle, no_workers):
     return stamp
 
 
-def test_a_dry_run_on_a_patch_and_its_bundle(repo, bundle, tmp_path):
+def test_a_dry_run_on_a_patch_and_its_bundle(repo, bundle, tmp_path, no_workers):
     repo.propose({"shop/payments.py": "a = 1\n"}, {"shop/payments.py": "a = 2\n"})
     patch = repo.git("diff", "main")
-    done = command.analyzer("stamp", "--diff", "-", "--dry-run", "--output-json", bundle, stdin=patch, cwd=tmp_path)
+    done = in_process.analyzer("stamp", "--diff", "-", "--dry-run", "--output-json", bundle, stdin=patch, cwd=tmp_path)
     assert (done.returncode, done.stdout.splitlines()) == (
         0,
         [

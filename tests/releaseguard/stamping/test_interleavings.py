@@ -108,12 +108,17 @@ async def _nothing(*_, **__):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "fault"),
-    [(approving, "_checked_again", _trusting), (flow, "why_outdated", _nothing), (Flow, "_abandon", _nothing)],
+    ("module", "name", "fault", "first_seed"),
+    [
+        (approving, "_checked_again", _trusting, 395),
+        (flow, "why_outdated", _nothing, 84),
+        (Flow, "_abandon", _nothing, 129),
+    ],
     ids=["no second look", "approvals never age", "failures withdraw nothing"],
 )
-async def test_the_sequences_notice_a_missing_safeguard(monkeypatch, module, name, fault):
+async def test_the_sequences_notice_a_missing_safeguard(monkeypatch, module, name, fault, first_seed):
+    """Starts at the first seed known to notice, and searches on if the sequences have changed."""
     monkeypatch.setattr(module, name, fault)
     with pytest.raises(AssertionError, match="seed"):
-        for seed in range(3000):
+        for seed in range(first_seed, 3000):
             await Sequence(seed).play()
