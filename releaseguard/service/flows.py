@@ -15,9 +15,9 @@ from releaseguard.service.database.connection import DatabaseError
 from releaseguard.service.job import CHANGED, WAITED
 from releaseguard.service.work import Superseded, Work
 from releaseguard.stamp.bundle import render_bundle
+from releaseguard.stamp.live.flow import When
+from releaseguard.stamp.live.requests import stamp_request
 from releaseguard.stamp.outcome import Run, describe_failure
-from releaseguard.stamping.flow import When
-from releaseguard.stamping.requests import stamp_request
 
 _LOOK_BEHIND_SEC = 1
 # What stamp waits for, such as a forge working out conflicts or another bot's review, sends us no event.

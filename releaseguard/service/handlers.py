@@ -19,9 +19,9 @@ from releaseguard.service.loose_ends import tie_up
 from releaseguard.service.replies import HELP, explanation, reply
 from releaseguard.service.slack.handler import answer_slack
 from releaseguard.service.work import Handler, Work
+from releaseguard.stamp.live.flow import When
+from releaseguard.stamp.live.reading import approvals_by
 from releaseguard.stamp.rules import load_rules
-from releaseguard.stamping.flow import When
-from releaseguard.stamping.reading import approvals_by
 
 _log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from releaseguard.service.database.location import database_url
 from releaseguard.service.github_app import GitHubApp
 from releaseguard.service.slack.settings import SlackSettings
 from releaseguard.settings import Environment
-from releaseguard.stamping.opinion import stamp_environment
+from releaseguard.stamp.opinion import stamp_environment
 
 _OF_ONE_REPOSITORY = ("RG_INDEX", "COVERAGE_ARTIFACT_PATH", "RG_SERVICE_NAME")
 _REPOSITORY_PATTERN = re.compile(rf"(({'|'.join(Kind)}):)?(\*|[\w.+*-]+(/[\w.+*-]+)+)")

@@ -6,10 +6,10 @@ from arbitration.change import Change
 from arbitration.stamp.judgement import judge
 from releaseguard.pipeline import Pipeline
 from releaseguard.settings import Environment, LoadedPolicy
+from releaseguard.stamp.opinion import with_model
 from releaseguard.stamp.outcome import Run
 from releaseguard.stamp.prepare import case_for, with_analysis
 from releaseguard.stamp.rules import load_rules
-from releaseguard.stamping.opinion import with_model
 
 
 async def judge_local(

@@ -21,8 +21,8 @@ from arbitration.stamp.policy import StampPolicy
 from releaseguard.forges.approvals.model import Reaction, Review, Stance, Standing
 from releaseguard.forges.model import Comment, Denied, ForgeError, Kind, Project, Request, Unconfirmed
 from releaseguard.forges.settings import ForgeSettings
-from releaseguard.stamping.desk import Desk
-from releaseguard.stamping.opinion import StampReview, with_answers
+from releaseguard.stamp.live.desk import Desk
+from releaseguard.stamp.opinion import StampReview, with_answers
 
 PROSE, CODE, DENIED, HUGE = "README.md", "app/view.py", "billing/charge.py", "app/huge.py"
 POLICIES = {

@@ -63,9 +63,9 @@ def stamp(
     from releaseguard.render.terminal import make_console
     from releaseguard.settings import policy_from_file
     from releaseguard.stamp.local import judge_local
+    from releaseguard.stamp.opinion import stamp_environment
     from releaseguard.stamp.outcome import recorded_run
     from releaseguard.stamp.terminal import print_stamp
-    from releaseguard.stamping.opinion import stamp_environment
 
     if post and os.environ.get("CI", "").lower() not in ("", "false", "0"):
         output_json = output_json or _CI_BUNDLE
@@ -77,8 +77,8 @@ def stamp(
         environment = stamp_environment(os.environ)
         given = policy_from_file(config) if config else None
         if named := named_request(repo, base, head, diff, pr if request is None else request, post):
-            from releaseguard.stamping.flow import When
-            from releaseguard.stamping.requests import stamp_request
+            from releaseguard.stamp.live.flow import When
+            from releaseguard.stamp.live.requests import stamp_request
 
             run_cancellably(
                 stamp_request(

@@ -16,8 +16,8 @@ from releaseguard.service.slack.roster import stamp_policy_of
 from releaseguard.service.slack.routing import Action
 from releaseguard.service.slack.settings import SlackSettings
 from releaseguard.service.work import Work, describe
-from releaseguard.stamping.flow import When
-from releaseguard.stamping.requests import would_qualify
+from releaseguard.stamp.live.flow import When
+from releaseguard.stamp.live.requests import would_qualify
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3  # Someone is waiting, and would not expect an approval an hour later.

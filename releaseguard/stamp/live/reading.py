@@ -10,7 +10,7 @@ from arbitration.stamp.live import LiveRequest, Person, same_login
 from releaseguard.forges.approvals.model import Review, Stance, Standing
 from releaseguard.forges.gitlab_answers import TOKEN_USER
 from releaseguard.forges.model import Comment, Denied, NotFound, Request, State
-from releaseguard.stamping.desk import Desk
+from releaseguard.stamp.live.desk import Desk
 
 _SETTLING_SEC = (0.5, 1, 2, 4, 8)
 _COMMENTS_WITH_REACTIONS = 20

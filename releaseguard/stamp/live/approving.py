@@ -10,9 +10,9 @@ from arbitration.stamp.people import as_shown_to_model, is_reviewer_bot
 from arbitration.stamp.policy import StampPolicy
 from releaseguard.forges.approvals.model import Review
 from releaseguard.forges.model import ForgeError, Unconfirmed
-from releaseguard.stamping.desk import Desk, Examination
-from releaseguard.stamping.pin import Pin
-from releaseguard.stamping.reading import Reading, read_request
+from releaseguard.stamp.live.desk import Desk, Examination
+from releaseguard.stamp.live.pin import Pin
+from releaseguard.stamp.live.reading import Reading, read_request
 
 
 class Moved(Exception):

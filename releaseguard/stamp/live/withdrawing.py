@@ -5,9 +5,9 @@ from collections.abc import Collection
 from arbitration.stamp.case import Case, Opinion
 from releaseguard.forges.approvals.model import Review
 from releaseguard.forges.model import ForgeError
-from releaseguard.stamping.desk import Desk, Examination
-from releaseguard.stamping.pin import Pin
-from releaseguard.stamping.reading import approvals_by
+from releaseguard.stamp.live.desk import Desk, Examination
+from releaseguard.stamp.live.pin import Pin
+from releaseguard.stamp.live.reading import approvals_by
 
 _ATTEMPTS = 3
 

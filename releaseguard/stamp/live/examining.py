@@ -17,9 +17,9 @@ from releaseguard.forges.settings import ForgeSettings
 from releaseguard.pipeline import Pipeline
 from releaseguard.settings import Environment, LoadedPolicy
 from releaseguard.stamp.delta import harm_since
+from releaseguard.stamp.opinion import with_model
 from releaseguard.stamp.prepare import case_for, with_analysis, with_decision
 from releaseguard.stamp.rules import Rules, load_rules
-from releaseguard.stamping.opinion import with_model
 
 _PAGES_OF_MERGED = 5
 _NO_GIT = (

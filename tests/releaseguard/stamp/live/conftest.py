@@ -5,8 +5,8 @@ import pytest
 from arbitration.stamp.judgement import judge
 from releaseguard.forges.locate import locate_request
 from releaseguard.forges.settings import ForgeSettings
-from releaseguard.stamping.opinion import stamp_environment
-from releaseguard.stamping.requests import stamp_request
+from releaseguard.stamp.live.requests import stamp_request
+from releaseguard.stamp.opinion import stamp_environment
 from tests.support.forges.approval_fixtures import gitea, github, gitlab  # noqa: F401
 from tests.support.forges.client import QUICK
 from tests.support.service import LEAN

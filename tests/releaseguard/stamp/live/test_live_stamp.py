@@ -6,7 +6,7 @@ import json
 import pytest
 
 from releaseguard.errors import ServiceError
-from releaseguard.stamping.flow import When
+from releaseguard.stamp.live.flow import When
 from tests.support.forges.approvals import APPROVE, COMMENT, OBJECT
 from tests.support.in_process import analyzer
 from tests.support.model_server import BUG, KEY, opines

@@ -12,10 +12,10 @@ from releaseguard.forges.model import ForgeError, State
 from releaseguard.publishing.record import marker, own_comments
 from releaseguard.publishing.status import CommitStatus, status_name
 from releaseguard.publishing.sticky import put_sticky
+from releaseguard.stamp.live.approving import has_label
+from releaseguard.stamp.live.desk import Desk
+from releaseguard.stamp.live.texts import reason_for, says_approved, superseded, verdict_comment, with_note
 from releaseguard.stamp.outcome import Run
-from releaseguard.stamping.approving import has_label
-from releaseguard.stamping.desk import Desk
-from releaseguard.stamping.texts import reason_for, says_approved, superseded, verdict_comment, with_note
 
 _log = logging.getLogger(__name__)
 

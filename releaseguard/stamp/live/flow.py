@@ -15,13 +15,13 @@ from releaseguard.errors import ServiceError, describe_crash
 from releaseguard.forges.approvals.model import Review, SelfApproval
 from releaseguard.forges.model import ForgeError
 from releaseguard.render.markdown import inline
+from releaseguard.stamp.live.approving import Moved, approve, has_label, with_request
+from releaseguard.stamp.live.desk import Desk, Examination
+from releaseguard.stamp.live.reading import read_request
+from releaseguard.stamp.live.reporting import Reporter
+from releaseguard.stamp.live.texts import policy_approval, reason_for, roster_approval
+from releaseguard.stamp.live.withdrawing import opinion_behind, why_outdated, withdraw
 from releaseguard.stamp.outcome import Run, describe_failure
-from releaseguard.stamping.approving import Moved, approve, has_label, with_request
-from releaseguard.stamping.desk import Desk, Examination
-from releaseguard.stamping.reading import read_request
-from releaseguard.stamping.reporting import Reporter
-from releaseguard.stamping.texts import policy_approval, reason_for, roster_approval
-from releaseguard.stamping.withdrawing import opinion_behind, why_outdated, withdraw
 
 _log = logging.getLogger(__name__)
 _PASSES = 3

@@ -29,8 +29,8 @@ from arbitration.stamp.classification import can_act
 from arbitration.stamp.judgement import judge
 from releaseguard.settings import Environment
 from releaseguard.stamp.prepare import with_decision
+from releaseguard.stamp.prompt import TASK, briefing
 from releaseguard.stamp.rules import Rules
-from releaseguard.stamping.prompt import TASK, briefing
 
 OWN_KEY = "STAMPFN_ANTHROPIC_API_KEY"
 _MAX_ISSUES = 10

@@ -10,10 +10,10 @@ from releaseguard.forges.model import Project
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.pipeline import Pipeline
 from releaseguard.settings import Environment, LoadedPolicy
+from releaseguard.stamp.live.desk import Desk
+from releaseguard.stamp.live.examining import Examiner
+from releaseguard.stamp.live.flow import Flow, When
 from releaseguard.stamp.outcome import Run
-from releaseguard.stamping.desk import Desk
-from releaseguard.stamping.examining import Examiner
-from releaseguard.stamping.flow import Flow, When
 
 
 async def stamp_request(

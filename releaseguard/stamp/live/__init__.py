@@ -1,0 +1,1 @@
+"""Stamp on a request: reading its live state, approving, withdrawing and reporting."""
