@@ -16,9 +16,12 @@ from releaseguard.service.lifecycle import running
 from releaseguard.service.logs import log_as_json
 from releaseguard.service.settings import ServiceSettings
 from releaseguard.service.slack.socket_mode import listening_to_slack
+from releaseguard.service.work import Service
 
 _log = logging.getLogger(__name__)
 _OPEN_REQUESTS_SEC = 3
+# Longer than proxies keep theirs. A delivery sent just as we close one is lost, and GitHub does not send it again.
+_IDLE_CONNECTION_SEC = 620
 
 
 def run_server(settings: ServiceSettings, host: str, port: int) -> None:
@@ -26,16 +29,7 @@ def run_server(settings: ServiceSettings, host: str, port: int) -> None:
     log_as_json(settings.forges.values)
     # The port comes first, so that a process which cannot listen takes no job.
     with _listen(host, port) as listener, running(settings, HANDLERS) as service, listening_to_slack(service):
-        config = uvicorn.Config(
-            make_app(service),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=_OPEN_REQUESTS_SEC,
-        )
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(web_config(service))
         # Uvicorn raises its signal again when it has stopped, which would end us before the jobs.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
@@ -46,6 +40,19 @@ def run_server(settings: ServiceSettings, host: str, port: int) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
     _log.info("Stopped.")
+
+
+def web_config(service: Service) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app(service),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=_IDLE_CONNECTION_SEC,
+        timeout_graceful_shutdown=_OPEN_REQUESTS_SEC,
+    )
 
 
 def _favour_answers() -> None:

@@ -95,7 +95,12 @@ class Client:
         return sum(found)
 
     def settle(self, seconds=120):
-        eventually(lambda: self.metric("database_up") and not self.metric("queue_jobs"), seconds, 0.2)
+        def is_idle():
+            # In one look: the counts are absent, not zero, whenever the database fails to give them.
+            page = self.http.get("/metrics").text
+            return all(f'queue_jobs{{state="{state}"}} 0.0' in page for state in ("waiting", "running", "retrying"))
+
+        eventually(is_idle, seconds, 0.2)
 
 
 class ServiceProcess(Client):
@@ -140,9 +145,9 @@ def web(service):
 
     import uvicorn
 
-    from releaseguard.service.app import make_app
+    from releaseguard.service.server import web_config
 
-    server = uvicorn.Server(uvicorn.Config(make_app(service), log_config=None, lifespan="off", ws="none"))
+    server = uvicorn.Server(web_config(service))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -164,5 +169,7 @@ def in_process(env, handlers=None):
     from releaseguard.service.lifecycle import running
     from releaseguard.service.settings import ServiceSettings
 
-    with running(ServiceSettings.read(os.environ | ENV | env), handlers or HANDLERS) as service, web(service) as client:
+    # On a busy machine the usual lease can lapse, and a job would be stopped and run again.
+    settings = ServiceSettings.read(os.environ | ENV | {"RG_TAKEOVER_SEC": "3600"} | env)
+    with running(settings, handlers or HANDLERS) as service, web(service) as client:
         yield client
