@@ -71,6 +71,7 @@ class _Visit:
 
 @asynccontextmanager
 async def _visit(work: Work) -> AsyncIterator[_Visit]:
+    work = await work.authorised()
     async with connect_approvals(work.project) as (forge, approvals):
         live = await forge.request(work.job.number)
         await tie_up(work, forge, live)
@@ -90,7 +91,7 @@ async def _labelled(work: Work) -> None:
 async def _waited(work: Work) -> None:
     async with _visit(work) as visit:
         if visit.live.is_open:
-            await flows.stamp(work, When(work.job.details["when"]))
+            await flows.stamp(visit.work, When(work.job.details["when"]))
 
 
 async def _command(work: Work) -> None:
@@ -108,7 +109,7 @@ async def _command(work: Work) -> None:
         elif command.verb == "rerun":
             await visit.catch_up(analyse=True)
         elif command.verb == "stamp":
-            await flows.stamp(work, When.ALWAYS)
+            await flows.stamp(visit.work, When.ALWAYS)
         else:
             text = await explanation(forge, number, settings, command.argument) if command.verb == "explain" else HELP
             await reply(forge, number, settings, comment, text)

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from releaseguard.errors import InputError, ServiceError, describe_crash
-from releaseguard.forges.model import Project
+from releaseguard.forges.model import Kind, Project
 from releaseguard.pipeline import Pipeline
 from releaseguard.service.database.connection import Database
 from releaseguard.service.database.runs import RunState, RunStore
@@ -51,9 +51,13 @@ class Work:
     service: Service
     job: Job
     project: Project
-    """On the configured forge, with a token."""
+    """On the configured forge. It has a token once `authorised`."""
     pipeline: Pipeline
     """This job's alone while it runs."""
+
+    async def authorised(self) -> "Work":
+        app = self.service.settings.github_app
+        return replace(self, project=await app.authorise(self.project)) if app and self.job.forge is Kind.GITHUB else self
 
     @asynccontextmanager
     async def recorded(self, kind: str, head: str) -> AsyncIterator[Result]:

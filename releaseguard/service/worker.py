@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from releaseguard.errors import InputError, ServiceError
-from releaseguard.forges.model import Denied, Kind, NotFound
+from releaseguard.forges.model import Denied, NotFound
 from releaseguard.pipeline import Pipeline
 from releaseguard.service.database.connection import DatabaseError
 from releaseguard.service.job import Job
@@ -99,12 +99,9 @@ class Worker:
         return None if self._lease.is_held else "This worker lost touch with the database."
 
     async def _handle(self, job: Job, pipeline: Pipeline) -> None:
-        settings = self._service.settings
-        project = settings.forges.project(job.forge, job.repository)
+        project = self._service.settings.forges.project(job.forge, job.repository)
         try:
             async with asyncio.timeout(_LONGEST_JOB_SEC):
-                if settings.github_app and job.forge is Kind.GITHUB:
-                    project = await settings.github_app.authorise(project)
                 await self._handlers[job.kind](Work(self._service, job, project, pipeline))
         except TimeoutError:
             raise ServiceError(f"The job was stopped after {_LONGEST_JOB_SEC // 60} minutes.") from None

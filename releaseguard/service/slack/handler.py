@@ -55,6 +55,7 @@ async def _reply(work: Work, slack: SlackSettings, message: Message, action: Act
     # Asked again, since the lists may have been shortened while the job waited.
     if refusal := slack.refusal(message.user, message.channel, stamping=action is Action.STAMP):
         return Reply(text=refusal)
+    work = await work.authorised()
     if action is Action.ROSTER:
         return Reply(text=await _roster(work))
     await asyncio.to_thread(show_working, slack, message)

@@ -12,8 +12,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from releaseguard.service import flows, worker
 from tests.support.forges.approvals import ReviewingGitHub
 from tests.support.forges.github import REPO
-from tests.support.forges.standin import route
+from tests.support.forges.standin import PROJECT, route
 from tests.support.service import LEAN, comment_event, eventually, in_process, request_event
+from tests.support.slack import SlackStandIn, mention, post_event
 
 BASE, HEAD = {"app.py": "a = 1\n"}, {"app.py": "a = 2\n"}
 ROSTER = BASE | {".releaseguard.yml": "stamp: {mode: roster, roster: [alice]}\n"}
@@ -178,3 +179,11 @@ def test_a_github_app_approves_for_the_roster_with_a_token_for_that_repository(a
     assert (github.approvers(number), [each.by for each in github.comments(number)]) == (["gate[bot]"], ["gate[bot]"])
     assert [call.body for call in github.calls if "access_tokens" in call.path] == [{"repositories": ["demo"]}]
     assert not any("elsewhere" in call.path for call in github.calls)
+
+
+def test_slack_is_told_when_the_app_is_not_installed(app_env):
+    github, env = app_env
+    github.fail("GET", "/installation", 404)
+    with SlackStandIn() as slack, in_process(env | slack.env | LEAN) as client:
+        post_event(client, mention(f"stamp {PROJECT}#1"))
+        assert "I could not do that" in slack.reply(1)["text"]
