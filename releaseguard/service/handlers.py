@@ -14,10 +14,11 @@ from releaseguard.forges.protocol import Forge
 from releaseguard.publishing.record import ACCEPTED_LABEL, last_record, trusted_authors
 from releaseguard.service import flows
 from releaseguard.service.commands import read_command
-from releaseguard.service.job import CHANGED, COMMAND, LABELLED, SLACK, WAITED
+from releaseguard.service.job import ABANDONED, CHANGED, COMMAND, LABELLED, SLACK, WAITED
 from releaseguard.service.loose_ends import tie_up
 from releaseguard.service.replies import HELP, explanation, reply
-from releaseguard.service.slack.handler import answer_slack
+from releaseguard.service.slack.handler import answer_slack, excuse_abandoned
+from releaseguard.service.slack.routing import Action
 from releaseguard.service.work import Handler, Work
 from releaseguard.stamp.live.flow import When
 from releaseguard.stamp.live.reading import approvals_by
@@ -57,6 +58,11 @@ class _Visit:
         authors = await trusted_authors(self.forge, settings)
         record = await last_record(self.forge, self.live.number, authors, settings.instance)
         return record is None or record.head != self.live.head or record.acceptance is not None
+
+    async def withdraw_unconfirmed(self) -> None:
+        if self.live.is_open:
+            for review in approvals_by(await self.forge.login(), await self.approvals.reviews(self.live.number)):
+                await self.approvals.withdraw(self.live.number, review, "The run that had to confirm it failed.")
 
     async def _analyse(self, wanted: bool) -> None:
         if wanted:
@@ -115,10 +121,22 @@ async def _command(work: Work) -> None:
             await reply(forge, number, settings, comment, text)
 
 
+async def _abandoned(work: Work) -> None:
+    """It reads none of the change, which may be what killed the workers."""
+    _log.error("A job was abandoned, since every worker that ran it died.")
+    try:
+        if work.job.details.get("action") not in (Action.QUALIFY, Action.ROSTER):  # A question changes nothing.
+            async with _visit(work) as visit:
+                await visit.withdraw_unconfirmed()
+    finally:
+        await excuse_abandoned(work)
+
+
 HANDLERS: dict[str, Handler] = {
     CHANGED: _changed,
     LABELLED: _labelled,
     WAITED: _waited,
     COMMAND: _command,
     SLACK: answer_slack,
+    ABANDONED: _abandoned,
 }

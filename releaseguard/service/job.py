@@ -9,6 +9,8 @@ JOB_FORMAT = "1"
 
 CHANGED, LABELLED, COMMAND, WAITED = "changed", "labelled", "command", "waited"
 SLACK = "slack"
+ABANDONED = "abandoned"
+"""Clears up after a job that was given up, and has its details."""
 # These act on the live state alone, so a later one does all that an earlier one would have.
 _COVERED_BY = {CHANGED: {CHANGED}, LABELLED: {CHANGED, LABELLED}}
 

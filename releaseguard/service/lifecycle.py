@@ -36,6 +36,7 @@ def running(settings: ServiceSettings, handlers: Mapping[str, Handler]) -> Itera
         stack.enter_context(service.queue.consumed(lease.worker, worker.perform, settings.concurrency, drain_sec))
         stack.callback(worker.stop_in, settings.shutdown_sec)
         stack.enter_context(_repeating(lambda: _take_over(service, lease), lease.renewal_sec))
+        stack.enter_context(_repeating(service.queue.follow_up_abandoned, settings.takeover_sec))
         if settings.retention_days:
             stack.enter_context(_repeating(lambda: _forget(service), _HOUR_SEC))
         yield service

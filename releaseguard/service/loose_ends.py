@@ -8,9 +8,12 @@ from releaseguard.forges.model import Denied, NotFound, Request, State
 from releaseguard.forges.protocol import Forge
 from releaseguard.publishing.status import CommitStatus, status_name
 from releaseguard.service.database.runs import RunState
+from releaseguard.service.job import ABANDONED
 from releaseguard.service.work import Work
 
 _RECENT_RUNS = 50
+_MOVED_ON = "Stopped before it gave a verdict. The request has moved on since."
+GIVEN_UP = "Given up: every worker that ran it died. See the service's logs and memory limit, then run it again."
 
 
 async def tie_up(work: Work, forge: Forge, live: Request) -> None:
@@ -21,16 +24,18 @@ async def tie_up(work: Work, forge: Forge, live: Request) -> None:
         if run.state == RunState.RUNNING:  # It cannot be, since a request has one job at a time.
             await asyncio.to_thread(store.end, run.id, RunState.INTERRUPTED, problem="Its worker died.")
     name = status_name(work.service.settings.forges.instance)
+    repeated = live.head if live.is_open and job.kind != ABANDONED else None
     # Stamp's status is never red.
     for kind, status, state in (("analyze", name, State.ERROR), ("stamp", f"{name}/stamp", State.SUCCESS)):
         unfinished = takewhile(lambda run: run.state != RunState.DONE, [run for run in runs if run.kind == kind])
-        for head in {run.head for run in unfinished if run.head != live.head or not live.is_open}:
-            await _end_if_pending(CommitStatus(forge, head, status, live.url), state)
+        for head in {run.head for run in unfinished if run.head != repeated}:
+            reason = GIVEN_UP if job.kind == ABANDONED else _MOVED_ON
+            await _end_if_pending(CommitStatus(forge, head, status, live.url), state, reason)
 
 
-async def _end_if_pending(status: CommitStatus, state: State) -> None:
+async def _end_if_pending(status: CommitStatus, state: State, reason: str) -> None:
     with suppress(Denied, NotFound):
         # Forges list statuses in different orders, but a run that ends posts as many endings as beginnings.
         states = [each.state for each in await status.forge.statuses(status.sha) if each.name == status.name]
         if 2 * states.count(State.PENDING) > len(states):
-            await status.set(state, "Stopped before it gave a verdict. The request has moved on since.")
+            await status.set(state, reason)

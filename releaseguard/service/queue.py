@@ -11,11 +11,11 @@ from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, Enque
 from dbos import error as dbos_error
 
 from releaseguard.service.database.connection import Database, DatabaseError, with_limits
-from releaseguard.service.job import JOB_FORMAT, Job
+from releaseguard.service.job import ABANDONED, JOB_FORMAT, Job
 
 _APPLICATION, _QUEUE, _WORKFLOW, _SCHEMA = "releaseguard", "requests", "job", "rg_queue"
 _POLL_SEC = 0.1
-_MAX_TAKEOVERS = 5  # A job that kills every process that runs it must not go round for ever.
+_MAX_TAKEOVERS = 4  # A job that kills every process that runs it must not go round for ever.
 _BATCH = 500
 _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
@@ -82,6 +82,14 @@ class JobQueue:
         """Puts their jobs back in the queue, and counts them. Several processes may do this at once."""
         with self._database.errors_named():
             return len(DBOS.recover_workflows(list(workers))) if workers else 0
+
+    def follow_up_abandoned(self) -> None:
+        """Each gets one job to clear up after it, however often this is called and by whom."""
+        with self._database.errors_named():
+            given_up = self._client.list_workflows(status=_ENDED[-1], limit=_BATCH, sort_desc=True, load_output=False)
+        for each in given_up:
+            if each.input and (job := Job.model_validate_json(each.input["args"][0])).kind != ABANDONED:
+                self.submit(job.model_copy(update={"kind": ABANDONED, "attempt": 1}), each.workflow_id)
 
     def forget(self, older_than_sec: float) -> None:
         before = datetime.fromtimestamp(max(time.time() - older_than_sec, 0), UTC).isoformat()

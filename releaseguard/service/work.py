@@ -57,7 +57,9 @@ class Work:
 
     async def authorised(self) -> "Work":
         app = self.service.settings.github_app
-        return replace(self, project=await app.authorise(self.project)) if app and self.job.forge is Kind.GITHUB else self
+        return (
+            replace(self, project=await app.authorise(self.project)) if app and self.job.forge is Kind.GITHUB else self
+        )
 
     @asynccontextmanager
     async def recorded(self, kind: str, head: str) -> AsyncIterator[Result]:

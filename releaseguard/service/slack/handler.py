@@ -9,6 +9,7 @@ from releaseguard.forges.connection import connect
 from releaseguard.forges.model import Denied, NotFound
 from releaseguard.service import flows
 from releaseguard.service.database.connection import DatabaseError
+from releaseguard.service.loose_ends import GIVEN_UP
 from releaseguard.service.slack import texts
 from releaseguard.service.slack.client import send, show_working
 from releaseguard.service.slack.memory import Memory, Message, Reply
@@ -36,6 +37,14 @@ async def answer_slack(work: Work) -> None:
     if not is_sent:
         await asyncio.to_thread(send, slack, message, reply)
         await asyncio.to_thread(memory.mark_sent)
+
+
+async def excuse_abandoned(work: Work) -> None:
+    """Does nothing unless the job came from Slack, and its thread is still waiting."""
+    if "thread" in work.job.details:
+        memory = Memory(work.service.database, Message.model_validate(work.job.details))
+        await asyncio.to_thread(memory.keep, Reply(text=f":warning: {GIVEN_UP}"))
+        await answer_slack(work)
 
 
 async def _reply_or_excuse(work: Work, slack: SlackSettings, message: Message) -> Reply:

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from releaseguard.service import flows, worker
+from releaseguard.service.job import Job
 from tests.support.forges.approvals import ReviewingGitHub
 from tests.support.forges.github import REPO
 from tests.support.forges.standin import PROJECT, route
@@ -113,6 +114,31 @@ def test_a_newer_head_stops_the_analysis_of_an_older_one(github, model):
         assert runs(client) == [("analyze", "superseded", None), ("analyze", "done", "PROCEED")]
     assert (states(github, old), states(github, new)) == (["pending", "error"], ["pending", "success"])
     assert len(github.comments(number)) == 1
+
+
+def test_an_abandoned_job_leaves_no_status_pending_and_no_approval(github):
+    number = github.open(BASE, HEAD)
+    head = github.head(number)
+    github.review(number, "APPROVED", by="bot")
+    with SlackStandIn() as slack, in_process(github.env() | slack.env | LEAN) as client:
+        service, asked = client.service, {"channel": "C1", "ts": "1.1", "thread": "1.1", "user": "U1"}
+        # What five workers leave when each dies after posting the status.
+        service.runs.begin("github", PROJECT, number, "analyze", "slack", head)
+        pending = {"state": "pending", "context": "releaseguard", "description": "Analysing.", "target_url": ""}
+        token = {"Authorization": f"Bearer {github.token('bot')}"}
+        client.http.post(f"{github.api}/repos/{PROJECT}/statuses/{head}", json=pending, headers=token)
+        service.queue.submit(
+            Job(kind="slack", forge="github", repository=PROJECT, number=number, details=asked), "", 600
+        )
+        with service.database.transaction() as connection:
+            connection.exec_driver_sql("UPDATE workflow_status SET status = 'ENQUEUED', recovery_attempts = 5")
+        eventually(lambda: client.metric("queue_jobs", state="abandoned"))
+        for _ in range(2):
+            service.queue.follow_up_abandoned()
+            client.settle()
+        assert (runs(client), client.metric("jobs_total")) == ([("analyze", "interrupted", None)], 1)
+        assert ["Given up" in reply["text"] for reply in slack.replies] == [True]
+    assert (states(github, head), github.approvers(number)) == (["pending", "error"], [])
 
 
 def test_a_comment_that_failed_is_tried_again(github, monkeypatch):
