@@ -33,11 +33,14 @@ class Pipeline:
         environment: Environment,
         announce: Callable[[str], None] = lambda _: None,
         detectors: tuple[Detector[Any], ...] = (),
+        *,
+        background: bool = False,
     ) -> None:
+        """In the `background`, agents give way to this process when the processor is busy."""
         self._detectors = detectors
         self._announce = announce
         self._environment = environment
-        self._runner = Runner(index_folder=environment.index_folder)
+        self._runner = Runner(index_folder=environment.index_folder, background=background)
 
     def __enter__(self) -> Self:
         return self

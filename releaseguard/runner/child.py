@@ -31,8 +31,8 @@ class Job:
     index_folder: Path | None
 
 
-def serve(connection: Connection) -> None:
-    _detach()
+def serve(connection: Connection, background: bool) -> None:
+    _detach(background)
     with suppress(EOFError, OSError):
         while True:
             job: Job = connection.recv()
@@ -55,10 +55,11 @@ def _run(job: Job) -> AgentResult:
     return result
 
 
-def _detach() -> None:
+def _detach(background: bool) -> None:
     """Lead a process group that can be killed whole, and that ends when the parent does."""
     if hasattr(os, "setsid"):
-        os.setsid()
+        # Linux shares the processor equally among sessions, so in a new one our low priority would not count.
+        os.setpgid(0, 0) if background else os.setsid()
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -15,7 +15,10 @@ from releaseguard.runner.worker import StartMethod, Worker, WorkerLost
 
 
 class Runner:
-    def __init__(self, start_method: StartMethod | None = None, index_folder: Path | None = None) -> None:
+    def __init__(
+        self, start_method: StartMethod | None = None, index_folder: Path | None = None, *, background: bool = False
+    ) -> None:
+        self._background = background
         self._index_folder = index_folder
         self._start_method = start_method
         self._idle: list[tuple[str, Worker]] = []
@@ -53,7 +56,7 @@ class Runner:
                 return worker
             worker.kill()
         try:
-            return Worker(self._start_method)
+            return Worker(self._start_method, background=self._background)
         except OSError as error:
             return error
 

@@ -19,6 +19,7 @@ StartMethod = Literal["fork", "spawn"]
 
 _EXIT_WAIT_SEC = 0.2
 _LIVENESS_POLL_SEC = 0.2
+_BACKGROUND_NICENESS = 5  # More, and a busy neighbour could starve an agent into its time limit.
 _STARTING = threading.Lock()  # The service starts workers from several threads, and each start edits the environment.
 
 
@@ -27,15 +28,18 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    def __init__(self, start_method: StartMethod | None = None) -> None:
+    def __init__(self, start_method: StartMethod | None = None, *, background: bool = False) -> None:
         # Forking saves importing everything again, but is unsafe on macOS and once there are threads.
         can_fork = sys.platform == "linux" and "fork" in multiprocessing.get_all_start_methods() and hasattr(os, "fork")
         method = start_method or ("fork" if can_fork and threading.active_count() == 1 else "spawn")
         context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
         self._connection, child_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(child_end,))
+        self._process = context.Process(target=serve, args=(child_end, background))
         with child_end, _STARTING, _safe_import_path(), _signals_held():
             self._process.start()
+        if background and self._process.pid and hasattr(os, "setpriority"):
+            with suppress(OSError):  # From here, so that it covers the worker's imports.
+                os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _BACKGROUND_NICENESS)
 
     def is_alive(self) -> bool:
         return self._process.is_alive()

@@ -120,7 +120,7 @@ class Worker:
         try:
             pipeline = self._idle.pop()
         except IndexError:
-            pipeline = self._pipelines.enter_context(Pipeline(self._environment))
+            pipeline = self._pipelines.enter_context(Pipeline(self._environment, background=True))
         try:
             yield pipeline
         finally:

@@ -1,5 +1,6 @@
 """The history of runs, each with its report or evidence bundle."""
 
+import time
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
@@ -33,6 +34,7 @@ class StoredRun:
     ended_at: float | None
 
 
+_BATCH, _PAUSE_SEC = 100, 0.1
 _COLUMNS = ", ".join(field.name for field in fields(StoredRun))
 
 
@@ -86,6 +88,11 @@ class RunStore:
         return (StoredRun(*row[:-1]), row[-1]) if row else None
 
     def forget(self, older_than_sec: float) -> None:
-        delete = text(f"DELETE FROM rg_runs WHERE started_at < {self._database.now} - :age")
-        with self._database.transaction() as connection:
-            connection.execute(delete, {"age": older_than_sec})
+        """A few at a time, since SQLite has one writer and deliveries must be stored meanwhile."""
+        old = f"SELECT id FROM rg_runs WHERE started_at < {self._database.now} - :age LIMIT {_BATCH}"
+        delete = text(f"DELETE FROM rg_runs WHERE id IN ({old})")
+        while True:
+            with self._database.transaction() as connection:
+                if connection.execute(delete, {"age": older_than_sec}).rowcount < _BATCH:
+                    return
+            time.sleep(_PAUSE_SEC)

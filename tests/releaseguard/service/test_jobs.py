@@ -1,6 +1,8 @@
 """From a delivery to what the forge shows."""
 
 import json
+import multiprocessing
+import os
 import threading
 import time
 
@@ -88,6 +90,8 @@ def test_a_hold_is_explained_and_can_be_accepted(github):
     with in_process(github.env() | LEAN | {"RG_AGENT_ROLLOUT_RISK_ENABLED": "true"}) as client:
         client.announce(github, number)
         client.settle()
+        priorities = [os.getpriority(os.PRIO_PROCESS, agent.pid) for agent in multiprocessing.active_children()]
+        assert min(os.nice(0) + 5, 19) in priorities
         asked = github.comment(number, "/releaseguard explain", "bob")
         client.deliver("github", *comment_event("github", number, asked.id, asked.body))
         client.settle()
