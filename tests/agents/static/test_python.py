@@ -80,3 +80,11 @@ def test_projects_that_reuse_a_name_stay_apart(repo):
     project = {"src/app/__init__.py": "", "src/app/db.py": "", "tests/test_it.py": "import app.db"}
     files = {f"{name}/{path}": text for name in "ab" for path, text in project.items()}
     assert needed(repo, files, "a/src/app/db.py") == ["a/tests/test_it.py"]
+
+
+def test_source_that_is_only_named_like_a_test_is_none(repo):
+    namesakes = {
+        "src/shop/ab_test.py": "from . import tax\ndef split(): ...\n",
+        "src/shop/tax_test.py": "from . import tax\ndef test_rate(): ...\n",
+    }
+    assert needed(repo, SHOP | namesakes, "src/shop/tax.py") == ["src/shop/tax_test.py"]

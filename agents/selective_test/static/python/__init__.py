@@ -1,5 +1,6 @@
 """The import graph of Python, as pytest would load it."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from agents.selective_test.naming import is_runnable_test
@@ -10,6 +11,11 @@ from agents.selective_test.static.python.settings import Settings, read_settings
 from arbitration.paths import PathKind, classify, folder_of, name_of
 
 _COMMANDS = ("commands", "")
+_MAY_HOLD_TESTS = re.compile(
+    r"def (test(?!s\()|load_tests)|class (Test|\w+Test\b|\w+\([^)]*(Test|Case))|^[ \t]*[tT]est\w* *=|>>> "
+    r"|(import|from) (\*|.{0,200}\b(pytest|unittest|doctest|[tT]est))",
+    re.MULTILINE,
+)
 _DJANGO_PARTS = ("apps", "models", "admin", "migrations", "management", "templatetags")
 
 
@@ -21,6 +27,12 @@ def _is_test(path: str) -> bool:
     return path.endswith(".py") and is_runnable_test(path)
 
 
+def _is_namesake(path: str, sources: Sources) -> bool:
+    """Source that is only named like a test, as `ab_test.py` may be."""
+    is_among_tests = classify(f"{folder_of(path)}/module.py") is PathKind.TEST
+    return not (is_among_tests or name_of(path).startswith("test_") or _MAY_HOLD_TESTS.search(sources.text(path)))
+
+
 def _parse(sources: Sources) -> dict[str, PythonFacts]:
     return sources.facts(PYTHON_FACTS, filter(_is_python, sources.present))
 
@@ -29,7 +41,7 @@ def _graph(sources: Sources) -> Graph:
     facts = _parse(sources)
     modules = Modules(filter(_is_python, sources.paths))
     settings = read_settings(sources)
-    graph = Graph(set(filter(_is_test, facts)))
+    graph = Graph({path for path in facts if _is_test(path) and not _is_namesake(path, sources)})
     for each in (each for each in settings if each.test_patterns or each.runs_doctests):
         graph.tests.update(path for path, found in facts.items() if each.collects(path, found["has_doctests"]))
     stems: set[str] = set()
