@@ -48,7 +48,7 @@ def test_a_grounded_critical_finding_holds_the_change(server, change, no_workers
 
 def test_a_run_that_calls_no_model_does_not_import_the_sdk(change):
     imports = analyzer("analyze", cwd=change.path, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "agents.ai_reviewer.agent" in imports and "anthropic" not in imports
+    assert "releaseguard.pipeline" in imports and "anthropic" not in imports
 
 
 def test_a_hanging_model_is_timed_out_and_named(server, change):
