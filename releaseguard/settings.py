@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -36,6 +37,7 @@ POLICY_VARIABLES = {
     **{f"RG_AGENT_{agent.name}_ENABLED": (agent.value, "enabled") for agent in AgentName},
 }
 _CI_REPORT_PATH = "releaseguard-report.json"
+_default_policy = cache(Policy)  # It is frozen, and slow to build for each change of a backtest.
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Environment:
 
 @dataclass(frozen=True)
 class LoadedPolicy:
-    policy: Policy = field(default_factory=Policy)
+    policy: Policy = field(default_factory=_default_policy)
     problem: str | None = None
     """Why the target branch's policy was replaced by the defaults."""
 
@@ -112,7 +114,7 @@ def policy_from_file(path: Path) -> LoadedPolicy:
 
 def policy_from_target(change: Change) -> LoadedPolicy:
     """A broken policy here is no usage error: the change that fixes it has to be able to merge."""
-    target = Evidence(change, Policy()).target
+    target = Evidence(change, _default_policy()).target
     path = next((path for path in POLICY_PATHS if path in target), None)
     if path is None:
         return LoadedPolicy()

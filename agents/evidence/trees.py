@@ -35,6 +35,7 @@ class Tree:
     def __init__(self, repository: pygit2.Repository | None, object_id: str | None) -> None:
         self._repository = repository
         self._root = repository[object_id].peel(pygit2.Tree) if repository is not None and object_id else None
+        self._folders: dict[str, pygit2.Object | None] = {"": self._root}
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
@@ -81,8 +82,13 @@ class Tree:
         return None if is_binary(data) else decode(data)
 
     def _entry(self, path: str) -> pygit2.Object | None:
+        # Asked for a whole path, libgit2 would parse each large folder on it again.
+        folder, _, name = path.rpartition("/")
         try:
-            return self._root[path] if self._root is not None else None
+            if folder not in self._folders:
+                self._folders[folder] = self._root[folder] if self._root is not None else None
+            tree = self._folders[folder]
+            return tree[name] if isinstance(tree, pygit2.Tree) and not path.startswith("/") else None
         except (KeyError, ValueError):
             return None
 

@@ -1,6 +1,7 @@
 """Judging many commits, each as `analyze` would have on the day that it landed."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -51,6 +52,7 @@ def judge(
         for position, commit in enumerate(lane, 1):
             if position % _REOPEN_EVERY == 0:
                 repository.free()
+                gc.collect(1)
                 repository = open_repository(git_dir)
             try:
                 change = commit_change(repository, commit.sha)

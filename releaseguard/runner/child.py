@@ -1,6 +1,7 @@
 """What runs inside a worker process."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -41,6 +42,7 @@ def serve(connection: Connection, background: bool) -> None:
             result = _run(job)
             _set_alarm(0)
             connection.send(result)
+            gc.collect(1)  # A job's garbage holds libgit2's caches, which Python does not count.
     _end_group()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary
 
 from agents.selective_test.naming import is_runnable_test
 from agents.selective_test.static.go.imports import GO_FACTS, GoFacts
@@ -10,6 +11,10 @@ from agents.selective_test.static.graph import Graph, Language, Sources, folders
 from arbitration.paths import extension_of, folder_of, name_of
 
 _COMPILED_IN = frozenset({"c", "h", "cc", "cpp", "cxx", "hh", "hpp", "m", "s", "sx", "f", "syso", "swig", "swigcxx"})
+
+_Embeds = dict[str, list[str]]
+"""The `//go:embed` patterns of each file that has any."""
+_embeds_by_folder: WeakKeyDictionary[Sources, dict[str, _Embeds | None]] = WeakKeyDictionary()
 
 
 def _is_compiled(path: str) -> bool:
@@ -27,17 +32,24 @@ def _is_touched_by(path: str, sources: Sources) -> bool:
 def _owners(path: str, sources: Sources) -> Iterator[str | tuple[str, str]]:
     """What takes in a file that is not Go source: by cgo, as test data, or by `//go:embed`."""
     for folder in folders_above(path):
-        files = list(filter(_is_compiled, sources.files_in(folder)))
-        if not files:
+        if (embeds := _embeds_in(folder, sources)) is None:
             continue
         if folder == folder_of(path) and extension_of(path) in _COMPILED_IN:
             yield "package", folder
         if is_within(path, join(folder, "testdata")):
             yield "tests", folder
         inside = path[len(folder) :].lstrip("/").split("/")
-        for file, facts in sources.facts(GO_FACTS, files).items():
-            if any(_embeds(pattern, inside) for pattern in facts["embeds"]):
-                yield file
+        yield from (file for file, patterns in embeds.items() if any(_embeds(each, inside) for each in patterns))
+
+
+def _embeds_in(folder: str, sources: Sources) -> _Embeds | None:
+    """None if the folder is no package. Remembered, since every changed file beneath it asks."""
+    known = _embeds_by_folder.setdefault(sources, {})
+    if folder not in known:
+        files = list(filter(_is_compiled, sources.files_in(folder)))
+        found = {file: facts["embeds"] for file, facts in sources.facts(GO_FACTS, files).items() if facts["embeds"]}
+        known[folder] = found if files else None
+    return known[folder]
 
 
 def _embeds(pattern: str, parts: list[str]) -> bool:
