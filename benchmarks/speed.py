@@ -57,7 +57,7 @@ def _on_clone(clone: Path, commits: int) -> None:
     with TemporaryDirectory() as index:
         cold = analyze(clone, first, index).wall_sec
         parsing = measure([sys.executable, "-c", _PARSE_PYTHON, str(clone), first]).wall_sec
-        _compare("First run", cold, parsing, "parsing its Python")
+        click.echo(f"  First run: {cold:.1f} s; parsing its Python files takes {parsing:.1f} s")
         pairs = [
             (analyze(clone, sha, index), measure([sys.executable, "-c", _PRINT_DIFF, str(clone), sha])) for sha in later
         ]
