@@ -1,11 +1,8 @@
-"""Level L1 on a clone's HEAD: how fast it is, and how its answers compare with those of the language's own tools."""
+"""Level L1 on a clone's HEAD: how its answers compare with those of the language's own tools."""
 
-import ast
 import json
 import random
-import statistics
 import subprocess
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -81,28 +78,6 @@ class Project:
 @click.group(help=__doc__)
 def main() -> None:
     pass
-
-
-@main.command()
-@click.argument("clone", type=Path)
-@click.option("--ending", default=".py", show_default=True, help="Of the files to change.")
-def speed(clone: Path, ending: str) -> None:
-    """CPU time with an empty index and a full one, beside `ast.parse` of each Python file."""
-    project = Project(clone)
-    with TemporaryDirectory() as index:
-        seconds = []
-        for path in project.sample(10, ending):
-            started = time.process_time()
-            project.select(path, index)
-            seconds.append(time.process_time() - started)
-    click.echo(f"Cold {seconds[0]:.2f} s, warm {statistics.median(seconds[1:]):.2f} s (median of {len(seconds) - 1})")
-    if ending == ".py":
-        texts = [project.head.text(path) or "" for path in project.head.paths if path.endswith(".py")]
-        started = time.process_time()
-        for text in texts:
-            ast.parse(text)
-        parsing = time.process_time() - started
-        click.echo(f"ast.parse of {len(texts)} files: {parsing:.2f} s; cold is {seconds[0] / parsing:.2f} times that")
 
 
 @main.command()
