@@ -41,7 +41,7 @@ async def post_line_comments(
 
 
 def _placed(decision: Decision) -> Iterator[tuple[Finding, LineComment]]:
-    files = {path: file for file in decision.change.files for path in (file.base_path, file.path)}
+    files = {path: file for file in decision.change.files for path in file.paths}
     for finding in decision.findings():
         where = finding.location
         if finding.severity in (Severity.LOW, Severity.INFO) or where is None or where.file not in files:

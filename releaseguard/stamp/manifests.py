@@ -98,7 +98,7 @@ def _is_scanned(path: str) -> bool:
 
 
 def _sides(file: FileChange, evidence: Evidence) -> tuple[str | None, str | None]:
-    if file.content is not Content.TEXT or not any(map(_is_scanned, (file.path, file.base_path))):
+    if file.content is not Content.TEXT or not any(map(_is_scanned, file.paths)):
         return None, None
     if evidence.patch_only and len(file.hunks) == 1 and file.hunks[0].old_start <= 1:
         # All that changes lies in the file's opening lines, so they will do if they parse.

@@ -11,7 +11,7 @@ from agents.ownership.codeowners import find_codeowners
 from agents.ownership.familiarity import familiarity_with
 from agents.ownership.owners_yaml import OwnersFiles
 from agents.rollout_risk.migrations.schema_only import schema_only_migrations
-from arbitration.change import Change
+from arbitration.change import Change, paths_of
 from arbitration.decision import Decision
 from arbitration.findings import Unexamined
 from arbitration.stamp.analysis import analysis_of, without_remarks
@@ -75,5 +75,5 @@ def _owners(change: Change, evidence: Evidence, forge: str | None) -> dict[str, 
     codeowners = find_codeowners(evidence.target, forge, notes) if "codeowners" in formats else None
     owners_files = OwnersFiles(evidence.target, notes) if formats - {"codeowners"} else None
     sources = [source for source in (codeowners, owners_files) if source]
-    paths = sorted({path for file in change.files for path in (file.path, file.base_path)})
+    paths = sorted(paths_of(change.files))
     return {path: tuple(dict.fromkeys(o for source in sources for o in source.owners_of(path))) for path in paths}

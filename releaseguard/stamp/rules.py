@@ -96,7 +96,7 @@ def _text(target: Tree, path: str) -> str:
 
 def _folder_files(change: Change, target: Tree, policy: StampPolicy) -> Iterator[tuple[Grant, str]]:
     """An invalid file counts as absent."""
-    split = [path.split("/") for file in change.files for path in (file.path, file.base_path)]
+    split = [path.split("/") for file in change.files for path in file.paths]
     for parts in sorted({tuple(path[:depth]) for path in split for depth in range(len(path))}):
         if (path := "/".join((*parts, _FOLDER_FILE))) not in target:
             continue
