@@ -17,8 +17,9 @@ from pydantic import ValidationError
 from agents.ai_reviewer.conversation import Answer
 from arbitration.stamp.case import Analysis, Case, ChangedFile
 from arbitration.stamp.harmless import harm_in
+from arbitration.stamp.live import ReviewState
 from arbitration.stamp.policy import StampPolicy
-from releaseguard.forges.approvals.model import Reaction, Review, Stance, Standing
+from releaseguard.forges.approvals.model import Reaction, Review, Standing
 from releaseguard.forges.model import Comment, Denied, ForgeError, Kind, Project, Request, Unconfirmed
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.stamp.live.desk import Desk
@@ -88,7 +89,9 @@ class World:
 
     @property
     def ours(self):
-        return [review for review in self.all_reviews if review.author == "bot" and review.stance is Stance.APPROVED]
+        return [
+            review for review in self.all_reviews if review.author == "bot" and review.stance is ReviewState.APPROVED
+        ]
 
     def happen(self):
         state, random = self.state, self.random
@@ -104,9 +107,13 @@ class World:
             name = random.choice(("draft", "closed", "conflicts"))
             state = replace(state, **{name: not getattr(state, name)})
         elif kind == "review":
-            stance = random.choice((Stance.CHANGES_REQUESTED, Stance.COMMENTED, Stance.APPROVED))
+            stance = random.choice((ReviewState.CHANGES_REQUESTED, ReviewState.COMMENTED, ReviewState.APPROVED))
             self.all_reviews.append(Review(next(self._ticks), "bob", stance, self._head(state), "Hm.", self._now()))
-            state = state if stance is Stance.COMMENTED else replace(state, objected=stance is not Stance.APPROVED)
+            state = (
+                state
+                if stance is ReviewState.COMMENTED
+                else replace(state, objected=stance is not ReviewState.APPROVED)
+            )
         elif kind == "policy":
             state = replace(state, policy=random.choice(list(POLICIES)))
         elif kind == "label":
@@ -197,7 +204,7 @@ class World:
         def record():
             self.counts["approvals"] += 1
             self.counts["approvals that landed on a rejected state"] += self.state.rejected
-            review = Review(next(self._ticks), "bot", Stance.APPROVED, request.head, body, self._now())
+            review = Review(next(self._ticks), "bot", ReviewState.APPROVED, request.head, body, self._now())
             self.given_for[review.id] = State(self._commits_of(request.head), request.target_branch).content
             if self.random.random() < 0.97:  # Gitea can answer 200 and record nothing.
                 self.all_reviews.append(review)
@@ -209,7 +216,9 @@ class World:
     async def withdraw(self, number, review, reason):
         def dismiss():
             self.counts["withdrawals"] += 1
-            self.all_reviews = [replace(r, stance=Stance.DISMISSED) if r == review else r for r in self.all_reviews]
+            self.all_reviews = [
+                replace(r, stance=ReviewState.DISMISSED) if r == review else r for r in self.all_reviews
+            ]
 
         await self._write(dismiss)
 

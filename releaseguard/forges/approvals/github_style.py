@@ -4,18 +4,19 @@ from datetime import datetime
 from typing import ClassVar
 from urllib.parse import quote
 
+from arbitration.stamp.live import ReviewState
 from releaseguard.forges.answers import login_of, moment
-from releaseguard.forges.approvals.model import Check, Reaction, Review, SelfApproval, Stance
+from releaseguard.forges.approvals.model import Check, Reaction, Review, SelfApproval
 from releaseguard.forges.http import Http, Json, Query
 from releaseguard.forges.model import ForgeError, Project, Request, State
 
 _STANCES = {
-    "APPROVED": Stance.APPROVED,
-    "CHANGES_REQUESTED": Stance.CHANGES_REQUESTED,
-    "REQUEST_CHANGES": Stance.CHANGES_REQUESTED,
-    "COMMENTED": Stance.COMMENTED,
-    "COMMENT": Stance.COMMENTED,
-    "DISMISSED": Stance.DISMISSED,
+    "APPROVED": ReviewState.APPROVED,
+    "CHANGES_REQUESTED": ReviewState.CHANGES_REQUESTED,
+    "REQUEST_CHANGES": ReviewState.CHANGES_REQUESTED,
+    "COMMENTED": ReviewState.COMMENTED,
+    "COMMENT": ReviewState.COMMENTED,
+    "DISMISSED": ReviewState.DISMISSED,
 }
 
 
@@ -64,7 +65,7 @@ def _review(review: Json) -> Review | None:
     """None for an unsubmitted review, and for Gitea's requests for one."""
     if review["state"] in ("PENDING", "REQUEST_REVIEW", ""):
         return None
-    stance = Stance.DISMISSED if review.get("dismissed") else _STANCES[review["state"]]
+    stance = ReviewState.DISMISSED if review.get("dismissed") else _STANCES[review["state"]]
     author, at = login_of(review.get("user")), moment(review.get("submitted_at"))
     return Review(int(review["id"]), author, stance, review.get("commit_id") or None, review.get("body") or "", at)
 

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
+from arbitration.stamp.live import ReviewState
 from releaseguard.forges import gitlab_answers as read
 from releaseguard.forges.answers import login_of, moment
-from releaseguard.forges.approvals.model import APPROVAL_MARK, Check, Reaction, Review, Stance, Standing, Thread
+from releaseguard.forges.approvals.model import APPROVAL_MARK, Check, Reaction, Review, Standing, Thread
 from releaseguard.forges.gitlab import GitLab
 from releaseguard.forges.http import Http, Json
 from releaseguard.forges.model import Denied, NotFound, Project, Request
@@ -49,7 +50,7 @@ class GitLabApprovals:
         last_word = {n.author: n.body for n in notes if n.system and n.body in (_APPROVED, _REQUESTED_CHANGES)}
         objectors = [author for author, state in states.items() if state == "requested_changes"]
         objectors += [author for author, said in last_word.items() if said == _REQUESTED_CHANGES]
-        return reviews + [Review(0, author, Stance.CHANGES_REQUESTED, None) for author in dict.fromkeys(objectors)]
+        return reviews + [Review(0, author, ReviewState.CHANGES_REQUESTED, None) for author in dict.fromkeys(objectors)]
 
     async def threads(self, number: int) -> list[Thread]:
         head = (await self._forge.request(number)).head
@@ -114,7 +115,7 @@ def _approval(author: str, at: datetime | None, notes: list[_Note], versions: li
     at = at or next((note.at for note in reversed(own) if note.system and note.body == _APPROVED), None)
     seen = max((version for version in versions if at and version[0] < at), default=None)
     body = next((note.body for note in reversed(own) if APPROVAL_MARK in note.body), "")
-    return Review(0, author, Stance.APPROVED, seen[1] if seen else None, body, at)
+    return Review(0, author, ReviewState.APPROVED, seen[1] if seen else None, body, at)
 
 
 def _approvers(answer: Json) -> dict[str, datetime | None]:

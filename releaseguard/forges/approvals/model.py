@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from typing import Protocol
 
+from arbitration.stamp.live import ReviewState
 from releaseguard.forges.model import Comment, ForgeError, Request, State
 
 APPROVAL_MARK = "<!-- releaseguard-approval:"
@@ -34,18 +34,11 @@ class Standing:
     """False if asking again shortly may give a better answer."""
 
 
-class Stance(StrEnum):
-    APPROVED = "approved"
-    CHANGES_REQUESTED = "changes_requested"
-    COMMENTED = "commented"
-    DISMISSED = "dismissed"
-
-
 @dataclass(frozen=True, slots=True)
 class Review:
     id: int
     author: str
-    stance: Stance
+    stance: ReviewState
     head: str | None
     """The commit that was reviewed, if the forge shows it."""
     body: str = ""

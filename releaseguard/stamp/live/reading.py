@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from arbitration.stamp import live
 from arbitration.stamp.case import Case
-from arbitration.stamp.live import LiveRequest, Person, same_login
-from releaseguard.forges.approvals.model import Review, Stance, Standing
+from arbitration.stamp.live import LiveRequest, Person, ReviewState, same_login
+from releaseguard.forges.approvals.model import Review, Standing
 from releaseguard.forges.gitlab_answers import TOKEN_USER
 from releaseguard.forges.model import Comment, Denied, NotFound, Request, State
 from releaseguard.stamp.live.desk import Desk
@@ -33,7 +33,7 @@ class Reading:
 
 
 def approvals_by(login: str | None, reviews: list[Review]) -> list[Review]:
-    return [r for r in reviews if r.stance is Stance.APPROVED and same_login(r.author, login or "")]
+    return [r for r in reviews if r.stance is ReviewState.APPROVED and same_login(r.author, login or "")]
 
 
 async def read_request(desk: Desk, case: Case) -> Reading:
@@ -43,7 +43,7 @@ async def read_request(desk: Desk, case: Case) -> Reading:
     reviews = await desk.approvals.reviews(desk.number)
     login = await desk.login() or ""
     ours = approvals_by(login, reviews)
-    dismissed = [r for r in reviews if r.stance is Stance.DISMISSED and same_login(r.author, login)]
+    dismissed = [r for r in reviews if r.stance is ReviewState.DISMISSED and same_login(r.author, login)]
     overruled = await _overruled(desk, dismissed)
     if first is None:
         standing = await desk.approvals.standing(desk.number)
@@ -120,7 +120,7 @@ async def _person(desk: Desk, login: str) -> Person:
 
 async def _review(desk: Desk, review: Review) -> live.Review:
     author, at = await _person(desk, review.author), review.at.timestamp() if review.at else 0
-    return live.Review(author, live.ReviewState(review.stance.value), review.head, review.body, at)
+    return live.Review(author, review.stance, review.head, review.body, at)
 
 
 async def _remarks(desk: Desk, comments: list[Comment]) -> tuple[live.Remark, ...]:

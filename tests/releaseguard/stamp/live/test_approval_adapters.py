@@ -1,7 +1,8 @@
 import pytest
 
+from arbitration.stamp.live import ReviewState
 from releaseguard.forges.approvals.connection import connect_approvals
-from releaseguard.forges.approvals.model import APPROVAL_MARK, SelfApproval, Stance
+from releaseguard.forges.approvals.model import APPROVAL_MARK, SelfApproval
 from releaseguard.forges.locate import locate_request
 from releaseguard.forges.model import ForgeError, State
 from releaseguard.forges.settings import ForgeSettings
@@ -30,7 +31,7 @@ async def test_a_review_is_read_and_an_approval_is_given_and_taken_back(host):
 
     async with approvals_of(host) as (_, approvals):
         request = (await approvals.standing(number)).request
-        assert Stance.CHANGES_REQUESTED in [r.stance for r in await approvals.reviews(number) if r.author == "bob"]
+        assert ReviewState.CHANGES_REQUESTED in [r.stance for r in await approvals.reviews(number) if r.author == "bob"]
         [thread] = await approvals.threads(number)
         assert (thread.path, thread.resolved, thread.comments[0].body) == ("app.py", False, "Why?")
         assert [(r.author, r.emoji) for r in await approvals.reactions(number)] == [("bob", "eyes")]
@@ -44,7 +45,7 @@ async def test_a_review_is_read_and_an_approval_is_given_and_taken_back(host):
 
         await approvals.approve(request, f"Fine.\n{APPROVAL_MARK} -->")
         [ours] = [review for review in await approvals.reviews(number) if review.author == "bot"]
-        assert (ours.stance, ours.head, ours.body[:5]) == (Stance.APPROVED, head, "Fine.")
+        assert (ours.stance, ours.head, ours.body[:5]) == (ReviewState.APPROVED, head, "Fine.")
         assert host.approvers(number) == ["bot"]
         await approvals.withdraw(number, ours, "No longer.")
         assert host.approvers(number) == []
