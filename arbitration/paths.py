@@ -51,6 +51,8 @@ _TEST_NAME = re.compile(
 )
 _SPEC_FILE_EXTENSIONS = _names("yaml yml json")  # `api.spec.yaml` is a specification, not a test.
 _GENERATED_NAME = re.compile(r"\.(min\.(js|css)|pb(\.gw)?\.go|(js|css)\.map)$|_pb2(_grpc)?\.pyi?$|[._]generated[._]")
+_SECRET_FILE_WORDS = _names("secret secrets credential credentials creds passwords")
+_ENVIRONMENT_WORDS = _names("prod production staging stage dev development qa local uat")
 _JVM_PACKAGE = re.compile(r"(^|/)src/main/(java|kotlin|scala)/")
 
 
@@ -93,6 +95,21 @@ def is_lockfile(path: str) -> bool:
 
 def is_manifest(path: str) -> bool:
     return name_of(path).lower() in _MANIFESTS or _REQUIREMENTS.search(path.lower()) is not None
+
+
+def is_env_file(path: str) -> bool:
+    return not is_code(path) and "env" in name_of(path).lower().split(".")[1:]
+
+
+def is_secrets_path(path: str) -> bool:
+    """`secrets.yaml`, `db-credentials.prod.json` and `secrets/db.yaml`, but not `secret-scanning.yml`."""
+    if is_code(path):
+        return False
+    for part in (*name_of(path).split("."), name_of(folder_of(path))):
+        named = [word for word in words(part) if word not in _ENVIRONMENT_WORDS]
+        if named and named[-1] in _SECRET_FILE_WORDS and "external" not in named:
+            return True
+    return False
 
 
 @lru_cache(maxsize=65536)

@@ -123,15 +123,15 @@ class PublishingPolicy(Section):
 class Policy(Section):
     version: int = 1
     fail_on: Annotated[FailOn, BeforeValidator(lowered)] = "never"
-    timeouts: Timeouts = Timeouts()
+    timeouts: Timeouts = Timeouts.model_construct()
     matrix: dict[SignalKind, Annotated[Verdict, BeforeValidator(_upper)]] = {}
-    selective_test: SelectiveTestPolicy = SelectiveTestPolicy()
-    rollout_risk: RolloutRiskPolicy = RolloutRiskPolicy()
-    ownership: OwnershipPolicy = OwnershipPolicy()
-    ai_reviewer: AiReviewerPolicy = AiReviewerPolicy()
-    risk_assessment: RiskAssessmentPolicy = RiskAssessmentPolicy()
-    publishing: PublishingPolicy = PublishingPolicy()
-    stamp: StampPolicy = StampPolicy()
+    selective_test: SelectiveTestPolicy = SelectiveTestPolicy.model_construct()
+    rollout_risk: RolloutRiskPolicy = RolloutRiskPolicy.model_construct()
+    ownership: OwnershipPolicy = OwnershipPolicy.model_construct()
+    ai_reviewer: AiReviewerPolicy = AiReviewerPolicy.model_construct()
+    risk_assessment: RiskAssessmentPolicy = RiskAssessmentPolicy.model_construct()
+    publishing: PublishingPolicy = PublishingPolicy.model_construct()
+    stamp: StampPolicy = StampPolicy.model_construct()
 
     @field_validator("version")
     @classmethod

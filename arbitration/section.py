@@ -17,6 +17,7 @@ Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class Section(BaseModel):
+    # Building validators takes a tenth of a run. So they wait for input, and defaults come from `model_construct`.
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True)
 
     @model_validator(mode="before")

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from agents.evidence import Evidence
-from agents.rollout_risk.migrations import DETECTORS
+from agents.rollout_risk.migrations.rules import DETECTOR
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Change, FileChange, FileStatus, Hunk
 from arbitration.policy import Policy
@@ -65,9 +65,8 @@ def our_rules(script: str) -> set[str]:
     hunk = Hunk(0, 1, tuple(f"+{line}" for line in script.split("\n")))
     change = Change((FileChange("postgres/migrations/V1__change.sql", FileStatus.ADDED, hunks=(hunk,)),))
     scan = Scan(change, Evidence(change, Policy()), ())
-    (detector,) = DETECTORS
-    subjects = list(detector.subjects(scan))
-    fired = {rule.id for subject in subjects for rule in detector.rules if any(True for _ in rule.check(subject))}
+    subjects = list(DETECTOR.subjects(scan))
+    fired = {rule.id for subject in subjects for rule in DETECTOR.rules if any(True for _ in rule.check(subject))}
     return {name.removeprefix("migration-") for name in fired}
 
 

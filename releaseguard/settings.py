@@ -37,7 +37,7 @@ POLICY_VARIABLES = {
     **{f"RG_AGENT_{agent.name}_ENABLED": (agent.value, "enabled") for agent in AgentName},
 }
 _CI_REPORT_PATH = "releaseguard-report.json"
-_default_policy = cache(Policy)  # It is frozen, and slow to build for each change of a backtest.
+_default_policy = cache(Policy.model_construct)  # It is frozen, and slow to build for each change of a backtest.
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class Environment:
         return [path.resolve() for path in (self.report_path, self.index_folder, self.coverage_artifact) if path]
 
     def applied_to(self, policy: Policy) -> Policy:
+        if not self.overrides:
+            return policy
         data = policy.model_dump()
         if "ANALYZE_TIMEOUT_SEC" in self.overrides:
             data["timeouts"]["agent_sec"] = None  # The policy's may not fit, and the variable outranks it.

@@ -29,6 +29,9 @@ _DEFAULT = re.compile(
 )
 _WORD_LIKE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
 _HEX = re.compile(r"[0-9a-f-]+|[0-9A-F-]+")
+PUBLIC_KEY_PREFIXES = ("pk_live_", "pk_test_", "pk.", "phc_")
+"""Keys that Stripe, Mapbox and PostHog issue for use in browsers."""
+_PUBLIC_NAME = re.compile(r"^(vite|react app) |\b(public|publishable|anon|site|csrf|search|page|next)\b")
 
 
 def is_ciphertext(value: str) -> bool:
@@ -76,3 +79,9 @@ def looks_generated(value: str, shortest: int = 12) -> bool:
     if text.islower() or text.isupper():
         return len(re.findall(r"\d[A-Za-z]", text)) >= (2 if digits > 3 else 3)
     return in_words < (0.7 if digits else 0.5) * sum(map(str.isalpha, text))
+
+
+def is_public_name(name: str) -> bool:
+    """`NEXT_PUBLIC_API_KEY` and the like, which are built into pages for anyone to read."""
+    named = words(name)
+    return _PUBLIC_NAME.search(" ".join(named)) is not None and not {"secret", "password"} & set(named)

@@ -1,4 +1,4 @@
-"""Recognising files that hold secrets, and taking secrets out of text so that they are never repeated."""
+"""Taking secrets out of text so that they are never repeated."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,10 @@ from agents.evidence.credentials import assigned, in_urls, self_evident
 from agents.evidence.credentials import is_secret_key as is_secret_key
 from agents.evidence.secret_shapes import looks_generated
 from arbitration.change import Hunk
-from arbitration.paths import extension_of, folder_of, is_code, name_of
-from arbitration.text import words
+from arbitration.paths import extension_of, is_code
 
 REDACTED = "[redacted]"
 
-_SECRET_FILE_WORDS = frozenset({"secret", "secrets", "credential", "credentials", "creds", "passwords"})
-_ENVIRONMENT_WORDS = frozenset({"prod", "production", "staging", "stage", "dev", "development", "qa", "local", "uat"})
 # One line of a key, seen without its header: a long run of base64, or a line that holds nothing else.
 _BASE64 = re.compile(r"""[A-Za-z0-9+/]{64,}+={0,2}|^[ \t"']*+([A-Za-z0-9+/]{16,}+={0,2})(?:\\n)?[ "',+]*+$""", re.M)
 _SECRET_DATA = re.compile(r"\s*(data|stringData):\s*$")
@@ -21,21 +18,6 @@ _ALL_VALUES_SECRET = re.compile(r'"kind": ?"Secret"|stringData"?: ?\{|secretGene
 _VALUE = re.compile(r"(?<=[:=]).+")
 _BLOCK_HEADER = re.compile(r"[\s-]*+([\w.-]++):\s*+[|>][-+]?\s*$")
 _YAML_KEY = re.compile(r"\s*+(?:[\w.-]++:\s++)?")
-
-
-def is_env_file(path: str) -> bool:
-    return not is_code(path) and "env" in name_of(path).lower().split(".")[1:]
-
-
-def is_secrets_path(path: str) -> bool:
-    """`secrets.yaml`, `db-credentials.prod.json` and `secrets/db.yaml`, but not `secret-scanning.yml`."""
-    if is_code(path):
-        return False
-    for part in (*name_of(path).split("."), name_of(folder_of(path))):
-        named = [word for word in words(part) if word not in _ENVIRONMENT_WORDS]
-        if named and named[-1] in _SECRET_FILE_WORDS and "external" not in named:
-            return True
-    return False
 
 
 def redact(text: str, path: str = "") -> str:

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agents.evidence import Evidence
-from agents.evidence.secrets import redact
 from agents.rollout_risk.catalogue import RULES, detectors_for
 from agents.rollout_risk.rule import Detector, Hit, Rule
 from agents.rollout_risk.scan import Scan
-from agents.rollout_risk.services.affected import affected_services
 from arbitration.change import Change
 from arbitration.findings import (
     WHOLE_CHANGE,
@@ -43,7 +41,7 @@ class RolloutRiskAgent:
         findings: list[Finding] = []
         silenced: list[Silenced] = []
         occurrences: Counter[str] = Counter()
-        for rule, hit in (pair for detector in (*detectors_for(change), *self.added) for pair in _run(detector, scan)):
+        for rule, hit in (pair for detector in (*detectors_for(scan), *self.added) for pair in _run(detector, scan)):
             finding = _finding(rule, hit, occurrences)
             override = policy.override_for(rule.id, hit.path)
             if override is None:
@@ -57,8 +55,11 @@ class RolloutRiskAgent:
                 findings.append(replace(finding, severity=Severity(override.severity), body=body))
 
         findings.sort(key=worst_first)
-        risky_paths = files_of(findings)
-        affected = affected_services(scan, risky_paths, policy.service_name) if risky_paths else []
+        affected = []
+        if risky_paths := files_of(findings):
+            from agents.rollout_risk.services.affected import affected_services
+
+            affected = affected_services(scan, risky_paths, policy.service_name)
         unexamined = tuple(sorted(set(scan.unexamined)))
         metadata = Rollout(
             riskLevel=rollout_level(findings, policy.medium_files),
@@ -82,6 +83,8 @@ def _run(detector: Detector[Any], scan: Scan) -> Iterator[tuple[Rule[Any], Hit]]
 
 
 def _finding(rule: Rule[Any], hit: Hit, occurrences: Counter[str]) -> Finding:
+    from agents.evidence.secrets import redact
+
     stable_id = f"{AgentName.ROLLOUT_RISK}:{rule.category}:{rule.id}:{hit.path}"
     if hit.key:
         stable_id += ":" + hashlib.sha256(hit.key.encode(errors="backslashreplace")).hexdigest()[:12]

@@ -1,36 +1,22 @@
-"""Every detector, and so every rule. Each family is imported when it is first needed."""
+"""Every detector, and so every rule. Importing them all takes longer than most changes take to judge."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from agents.evidence.secrets import is_env_file
 from agents.rollout_risk.rule import Detector, Rule
-from arbitration.change import Change, paths_of
-from arbitration.paths import extension_of, is_code
-
-_READS_PROGRAMS = {
-    "secrets": True,
-    "config": False,
-    "migrations": True,
-    "infra": False,
-    "ci": False,
-    "dependencies": True,
-    "protobuf": False,
-    "openapi": False,
-    "spec_drift": True,
-    "policy_change": False,
-    "links": True,
-}
-"""Each module that has `DETECTORS`, and whether a change to nothing but programs and prose can concern it."""
+from agents.rollout_risk.scan import Scan
+from arbitration.change import Content, paths_of
+from arbitration.paths import extension_of, is_code, is_env_file
 
 
-def detectors_for(change: Change) -> Iterator[Detector[Any]]:
-    only_programs = all(map(_is_program_or_prose, paths_of(change.files)))
-    for family, reads_programs in _READS_PROGRAMS.items():
-        if reads_programs or not only_programs:
-            yield from _detectors(family)
+def _always(scan: Scan) -> bool:
+    return True
+
+
+def _beyond_programs_and_prose(scan: Scan) -> bool:
+    return not all(map(_is_program_or_prose, paths_of(scan.change.files)))
 
 
 def _is_program_or_prose(path: str) -> bool:
@@ -38,15 +24,45 @@ def _is_program_or_prose(path: str) -> bool:
     return extension not in ("tf", "proto") if is_code(path) else extension in ("md", "rst") and not is_env_file(path)
 
 
-def _detectors(family: str) -> tuple[Detector[Any], ...]:
-    detectors: tuple[Detector[Any], ...] = import_module(f"agents.rollout_risk.{family}").DETECTORS
-    return detectors
+def _may_migrate(scan: Scan) -> bool:
+    from agents.rollout_risk.migrations.recognise import may_migrate
+
+    return any(may_migrate(file, scan.evidence) for file in scan.change.files)
+
+
+def _has_links(scan: Scan) -> bool:
+    return any(file.content is Content.SYMLINK for file in scan.change.files)
+
+
+_CONCERNED: dict[str, Callable[[Scan], bool]] = {
+    "secrets.rules": _always,
+    "config.rules": _beyond_programs_and_prose,
+    "migrations.rules": _may_migrate,
+    "infra.rules": _beyond_programs_and_prose,
+    "ci.rules": _beyond_programs_and_prose,
+    "dependencies.rules": _always,
+    "protobuf": _beyond_programs_and_prose,
+    "openapi": _beyond_programs_and_prose,
+    "spec_drift": _always,
+    "policy_change": _beyond_programs_and_prose,
+    "links": _has_links,
+}
+"""Each module that has a `DETECTOR`, with a test that is false only where it would have nothing to say."""
+
+
+def detectors_for(scan: Scan) -> Iterator[Detector[Any]]:
+    return (_detector(module) for module, is_concerned in _CONCERNED.items() if is_concerned(scan))
+
+
+def _detector(module: str) -> Detector[Any]:
+    detector: Detector[Any] = import_module(f"agents.rollout_risk.{module}").DETECTOR
+    return detector
 
 
 class _Rules(Mapping[str, Rule[Any]]):
     @cached_property
     def _by_id(self) -> dict[str, Rule[Any]]:
-        return {rule.id: rule for family in _READS_PROGRAMS for each in _detectors(family) for rule in each.rules}
+        return {rule.id: rule for module in _CONCERNED for rule in _detector(module).rules}
 
     def __getitem__(self, id: str) -> Rule[Any]:
         return self._by_id[id]

@@ -4,12 +4,11 @@ import posixpath
 from collections.abc import Iterable
 from typing import Never
 
-from agents.evidence.secrets import is_secrets_path
 from agents.rollout_risk.config.recognise import may_be_config
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus
-from arbitration.paths import extension_of, folder_of, is_lockfile, is_manifest, is_production, name_of
+from arbitration.paths import extension_of, folder_of, is_lockfile, is_manifest, is_production, is_secrets_path, name_of
 from arbitration.text import words
 
 
@@ -47,4 +46,4 @@ def _hides_a_change(scan: Scan, file: FileChange) -> bool:
     return old is None or old != scan.evidence.head.text(target)
 
 
-DETECTORS: tuple[Detector[Never]] = (Detector("links", _declare_links, ()),)
+DETECTOR: Detector[Never] = Detector("links", _declare_links, ())

@@ -65,4 +65,4 @@ def policy_changed(change: PolicyChange) -> Iterator[Hit]:
         yield Hit(change.file.path, line, "The gate's own policy changes")
 
 
-DETECTORS = (Detector("policy", policy_changes, (policy_broken, policy_changed)),)
+DETECTOR = Detector("policy", policy_changes, (policy_broken, policy_changed))

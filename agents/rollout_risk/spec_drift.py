@@ -106,4 +106,4 @@ def handler_without_spec(drift: Drift) -> Iterator[Hit]:
         yield Hit(first.path, next(first.removed_lines()).number, title, drift.spec, side="base")
 
 
-DETECTORS = (Detector("spec drift", drifts, (handler_without_spec,)),)
+DETECTOR = Detector("spec drift", drifts, (handler_without_spec,))

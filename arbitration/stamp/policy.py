@@ -56,7 +56,7 @@ class DenyCategory(Section):
 
     description: str = ""
     rationale: str = ""
-    match: DenyMatch = DenyMatch()
+    match: DenyMatch = DenyMatch.model_construct()
     exempt_path_prefixes: Entries = ()
     exempt_paths: Entries = ()
 
@@ -85,9 +85,9 @@ class SubTierLimits(Section):
 
 class Tiers(Section):
     t1_subclasses: dict[str, SubTierLimits] = {
-        "T1a-trivial": SubTierLimits(max_lines=20, max_files=3, breadth="single-area"),
-        "T1b-small": SubTierLimits(max_lines=100, max_files=5, breadth="not-cross-cutting"),
-        "T1c-medium": SubTierLimits(max_lines=300, max_files=15, breadth="not-cross-cutting"),
+        "T1a-trivial": SubTierLimits.model_construct(max_lines=20, max_files=3, breadth="single-area"),
+        "T1b-small": SubTierLimits.model_construct(max_lines=100, max_files=5, breadth="not-cross-cutting"),
+        "T1c-medium": SubTierLimits.model_construct(max_lines=300, max_files=15, breadth="not-cross-cutting"),
     }
 
 
@@ -115,8 +115,8 @@ class Moderate(Section):
 
 
 class FamiliarityPolicy(Section):
-    strong: Strong = Strong()
-    moderate: Moderate = Moderate()
+    strong: Strong = Strong.model_construct()
+    moderate: Moderate = Moderate.model_construct()
 
 
 class OwnershipSource(Section):
@@ -139,7 +139,10 @@ class OwnershipSource(Section):
 
 
 class OwnershipSources(Section):
-    sources: tuple[OwnershipSource, ...] = (OwnershipSource(format="codeowners"), OwnershipSource(format="owners-yaml"))
+    sources: tuple[OwnershipSource, ...] = (
+        OwnershipSource.model_construct(format="codeowners"),
+        OwnershipSource.model_construct(format="owners-yaml"),
+    )
 
 
 class MigrationsBypass(Section):
@@ -155,16 +158,16 @@ class StampPolicy(Section):
     roster: Logins = ()
     label: str = Field(default="stamp", min_length=1)
     deny: dict[str, DenyCategory] = {}
-    allow: Allow = Allow()
-    size_gate: SizeGate = SizeGate()
-    tiers: Tiers = Tiers()
-    dismiss: Dismiss = Dismiss()
+    allow: Allow = Allow.model_construct()
+    size_gate: SizeGate = SizeGate.model_construct()
+    tiers: Tiers = Tiers.model_construct()
+    dismiss: Dismiss = Dismiss.model_construct()
     overrides: dict[Literal["size_gate.max_files", "size_gate.max_lines"], Ceiling] = {
-        "size_gate.max_files": Ceiling(ceiling=50)
+        "size_gate.max_files": Ceiling.model_construct(ceiling=50)
     }
-    familiarity: FamiliarityPolicy = FamiliarityPolicy()
-    ownership: OwnershipSources = OwnershipSources()
-    migrations: MigrationsBypass = MigrationsBypass()
+    familiarity: FamiliarityPolicy = FamiliarityPolicy.model_construct()
+    ownership: OwnershipSources = OwnershipSources.model_construct()
+    migrations: MigrationsBypass = MigrationsBypass.model_construct()
     risky_paths: Entries = ("models.py", "models/", "schema.prisma", "*.proto", "*.graphql", "ingest/", "ingestion/")
     reviewer_bots: Logins = ("greptile-apps[bot]", "hex-security-app[bot]", "chatgpt-codex-connector[bot]")
     bot_wait_sec: float = Field(default=300, ge=0, le=3600)

@@ -85,7 +85,7 @@ def _detectors(files: Files, scratch: Path) -> None:
     old, new = (str(repository.create_commit(None, _AUTHOR, _AUTHOR, "", tree.id, [])) for tree in (base, head))
     for change in (Change(changed, Revisions(repository.path, old, new, old, new, "base", "head")), Change(changed)):
         scan = Scan(change, Evidence(change, Policy()), RULES)
-        for detector in detectors_for(change):
+        for detector in detectors_for(scan):
             for subject in detector.subjects(scan):
                 for rule in detector.rules:
                     list(rule.check(subject))

@@ -1,11 +1,13 @@
 """What forges have in common, as plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Generic, NotRequired, TypedDict, TypeVar
 
 from releaseguard.errors import ServiceError
+from releaseguard.forges.project import Kind as Kind
+from releaseguard.forges.project import Project as Project
 
 Item = TypeVar("Item")
 
@@ -26,32 +28,6 @@ class NotFound(ForgeError):
 
 class Unconfirmed(ForgeError):
     """A write got no clear answer, so it may have happened. Look before sending it again."""
-
-
-class Kind(StrEnum):
-    GITHUB = "github"
-    GITLAB = "gitlab"
-    GITEA = "gitea"
-
-    @property
-    def label(self) -> str:
-        return {"github": "GitHub", "gitlab": "GitLab", "gitea": "Gitea"}[self]
-
-
-@dataclass(frozen=True, slots=True)
-class Project:
-    kind: Kind
-    api_url: str
-    path: str
-    """`owner/name`, `group/subgroup/name`, or a GitLab project's id."""
-    token: str | None = field(default=None, repr=False)
-    """Set only if it belongs to `api_url`."""
-    is_job_token: bool = False
-    """GitLab's `CI_JOB_TOKEN`, which reads little and writes nothing."""
-    token_advice: str = ""
-    """What to set when there is no usable token."""
-    pipeline: int | None = None
-    """The GitLab pipeline that statuses join. Without it, GitLab may start a second one."""
 
 
 @dataclass(frozen=True, slots=True)

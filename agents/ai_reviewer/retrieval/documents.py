@@ -12,11 +12,11 @@ from agents.ai_reviewer.retrieval.chunks import Chunk, Document, digest, split
 from agents.ai_reviewer.retrieval.options import RetrievalOptions, Source
 from agents.evidence import Evidence
 from agents.evidence.index import default_folder
-from agents.evidence.secrets import is_env_file, is_secrets_path, redact
+from agents.evidence.secrets import redact
 from agents.evidence.trees import Tree, open_repository
 from arbitration.change import Change, Content, FileChange, paths_of
 from arbitration.globs import matches_any
-from arbitration.paths import PathKind, classify, extension_of
+from arbitration.paths import PathKind, classify, extension_of, is_env_file, is_secrets_path
 from arbitration.text import code, decode, is_binary, listing, words
 
 MAX_DOCUMENTS = 2000

@@ -12,11 +12,11 @@ from agents.ai_reviewer.visibility import HunkRedactor
 from agents.evidence.history import Commit, History
 from agents.evidence.history.mining import load_commit, message_of
 from agents.evidence.history.queries import MAX_CO_CHANGE_FILES
-from agents.evidence.secrets import is_env_file, is_secrets_path, redact
+from agents.evidence.secrets import redact
 from agents.evidence.trees import Tree
 from arbitration.change import Hunk
 from arbitration.globs import matches_any
-from arbitration.paths import PathKind, classify
+from arbitration.paths import PathKind, classify, is_env_file, is_secrets_path
 from arbitration.text import encodable
 
 LOOKBACK_DAYS = 3 * 365

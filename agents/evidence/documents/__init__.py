@@ -9,8 +9,7 @@ from agents.evidence.documents.model import KeyPath as KeyPath
 from agents.evidence.documents.model import LimitError as LimitError
 from agents.evidence.documents.model import ParseError as ParseError
 from agents.evidence.documents.model import Tagged as Tagged
-from agents.evidence.secrets import is_env_file
-from arbitration.paths import extension_of
+from arbitration.paths import extension_of, is_env_file
 
 Format = Literal["yaml", "json", "toml", "ini", "env"]
 

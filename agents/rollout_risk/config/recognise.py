@@ -5,8 +5,7 @@ from enum import Enum, auto
 from typing import Any
 
 from agents.evidence.documents import Document, format_of
-from agents.evidence.secrets import is_env_file, is_secrets_path
-from arbitration.paths import PathKind, classify, extension_of, folder_of, name_of
+from arbitration.paths import PathKind, classify, extension_of, folder_of, is_env_file, is_secrets_path, name_of
 from arbitration.text import words
 
 _CONFIG_WORDS = re.compile(

@@ -4,9 +4,8 @@ from agents.evidence.credentials import is_secret_key
 from agents.evidence.documents import Document
 from agents.evidence.documents.fragments import read_fragment
 from agents.evidence.secret_shapes import looks_generated
-from agents.evidence.secrets import is_secrets_path
 from arbitration.change import Line
-from arbitration.paths import extension_of, name_of
+from arbitration.paths import extension_of, is_secrets_path, name_of
 
 
 def is_unformatted_secrets(path: str) -> bool:

@@ -7,26 +7,24 @@ from collections.abc import Iterator
 from agents.evidence.credentials import Form, in_urls, is_secret_key, self_evident
 from agents.evidence.documents import Tagged
 from agents.evidence.secret_shapes import (
+    PUBLIC_KEY_PREFIXES,
     is_blank_to_fill,
     is_ciphertext,
     is_development_default,
     is_patterned,
     is_placeholder,
+    is_public_name,
     is_reference,
     looks_generated,
 )
-from agents.evidence.secrets import is_env_file, is_secrets_path
 from agents.rollout_risk.config.changes import ConfigChange
 from agents.rollout_risk.config.environments import is_development, is_production_named
 from agents.rollout_risk.config.recognise import Role
 from agents.rollout_risk.config.settings import DATA_FIELDS, Setting
 from arbitration.findings import Confidence
-from arbitration.paths import folder_of, name_of
+from arbitration.paths import folder_of, is_env_file, is_secrets_path, name_of
 from arbitration.text import words
 
-PUBLIC_KEY_PREFIXES = ("pk_live_", "pk_test_", "pk.", "phc_")
-"""Keys that Stripe, Mapbox and PostHog issue for use in browsers."""
-_PUBLIC_NAME = re.compile(r"^(vite|react app) |\b(public|publishable|anon|site|csrf|search|page|next)\b")
 _PUBLIC_PEM = ("-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC KEY", "ssh-rsa ", "ssh-ed25519 ")
 # What a hunk may show of a Kubernetes object, or of SOPS's bookkeeping, without the line that says so.
 _STRUCTURE = re.compile(
@@ -50,12 +48,6 @@ def encrypted_secrets(change: ConfigChange) -> Iterator[Setting]:
     for setting in change.introduced:
         if _is_encrypted(setting) and not setting.is_sops_metadata and setting.key != ("mac",):
             yield setting
-
-
-def is_public_name(name: str) -> bool:
-    """`NEXT_PUBLIC_API_KEY` and the like, which are built into pages for anyone to read."""
-    named = words(name)
-    return _PUBLIC_NAME.search(" ".join(named)) is not None and not {"secret", "password"} & set(named)
 
 
 def _confidence(change: ConfigChange, setting: Setting, was_encrypted: bool = False) -> Confidence | None:

@@ -1,5 +1,1 @@
 """What a change does to Python, npm, Go and Cargo dependencies."""
-
-from agents.rollout_risk.dependencies.rules import DETECTOR
-
-DETECTORS = (DETECTOR,)

@@ -1,5 +1,1 @@
 """Kubernetes, Helm, Compose, Dockerfiles and Terraform."""
-
-from agents.rollout_risk.infra.rules import DETECTOR
-
-DETECTORS = (DETECTOR,)

@@ -1,7 +1,1 @@
 """Database migrations: each framework is read statically into one operation model, which the rules judge."""
-
-from agents.rollout_risk.migrations import history_rules, operation_rules
-from agents.rollout_risk.migrations.changes import migration_changes
-from agents.rollout_risk.rule import Detector
-
-DETECTORS = (Detector("migrations", migration_changes, (*operation_rules.RULES, *history_rules.RULES)),)

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
+from agents.evidence import Evidence
+from arbitration.change import FileChange
 from arbitration.paths import extension_of, folder_of, name_of
 from arbitration.text import words
 
@@ -64,6 +66,16 @@ def is_likely_migration(path: str) -> bool:
         return extension_of(path) in EXTENSIONS and place_of(path, "") is not None
     in_folder = name_of(folder_of(path)) in ("migrations", "migrate", "post_migrate", "versions")
     return in_folder and re.match(r"\d|[0-9a-f]{12}_", name) is not None
+
+
+def may_migrate(file: FileChange, evidence: Evidence) -> bool:
+    """False only if neither side of the file can be a migration."""
+    for path, read in ((file.path, evidence.new_text), (file.base_path, evidence.old_text)):
+        if extension_of(path) in EXTENSIONS:
+            text = read(file)
+            if text is None or is_likely_migration(path) or place_of(path, text):
+                return True
+    return False
 
 
 def place_of(path: str, text: str) -> Place | None:

@@ -18,4 +18,4 @@ def _breaks(scan: Scan) -> Iterable[Found]:
     return folded(api_breaks(scan))
 
 
-DETECTORS = (Detector("OpenAPI", _breaks, RULES),)
+DETECTOR = Detector("OpenAPI", _breaks, RULES)

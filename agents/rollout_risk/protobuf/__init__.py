@@ -23,4 +23,4 @@ def _breaks(scan: Scan) -> Iterable[Found]:
     return folded(proto_breaks(scan, files))
 
 
-DETECTORS = (Detector("protobuf", _breaks, RULES),)
+DETECTOR = Detector("protobuf", _breaks, RULES)

@@ -4,16 +4,17 @@ import re
 
 from agents.evidence.credentials import Credential, Form
 from agents.evidence.secret_shapes import (
+    PUBLIC_KEY_PREFIXES,
     is_ciphertext,
     is_development_default,
     is_patterned,
     is_placeholder,
+    is_public_name,
     is_reference,
     looks_generated,
 )
 from agents.rollout_risk.config.environments import is_development
 from agents.rollout_risk.config.recognise import is_data, is_named_as_config
-from agents.rollout_risk.config.secret_values import PUBLIC_KEY_PREFIXES, is_public_name
 from arbitration.findings import Confidence
 from arbitration.paths import PathKind, classify, extension_of, is_code, is_production
 from arbitration.text import words

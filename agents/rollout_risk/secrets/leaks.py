@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from agents.evidence.credentials import Credential, Form, assigned, in_urls, self_evident
-from agents.rollout_risk.config.changes import config_change
-from agents.rollout_risk.config.secret_values import is_sealed, plain_secrets
 from agents.rollout_risk.scan import Scan
 from agents.rollout_risk.secrets.judge import confidence_in, is_fixture
 from arbitration.change import FileChange, Line
@@ -71,6 +69,9 @@ def _credentials(text: str, path: str) -> Iterator[Credential]:
 
 def _without_config_findings(scan: Scan, file: FileChange, leaks: list[Leak]) -> list[Leak]:
     """A password in a secrets config is that detector's to report, and so is a sealed one."""
+    from agents.rollout_risk.config.changes import config_change
+    from agents.rollout_risk.config.secret_values import is_sealed, plain_secrets
+
     change = config_change(scan, file) if is_production(file.path) else None
     settings = [setting for setting, _ in plain_secrets(change)] if change else []
     settings += filter(is_sealed, change.introduced if change else ())

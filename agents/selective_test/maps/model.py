@@ -42,7 +42,7 @@ class Header(BaseModel, defer_build=True):
     commit: str
     level: Literal["L2", "L3"]
     contexts: list[Context]
-    layout: Layout = Layout()
+    layout: Layout = Layout.model_construct()
     always: dict[str, str] = {}
     """Tests whose lines are not all known, and why."""
     inherited: list[str] = []

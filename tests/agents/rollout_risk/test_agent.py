@@ -45,7 +45,7 @@ def test_encodings_and_line_endings_make_no_difference(repo, encoding):
 
 def test_a_crashing_detector_leaves_the_others_findings(repo, monkeypatch):
     broken = Detector("broken", lambda scan: 1 / 0, ())
-    monkeypatch.setattr(agent, "detectors_for", lambda change: (broken, *detectors_for(change)))
+    monkeypatch.setattr(agent, "detectors_for", lambda scan: (broken, *detectors_for(scan)))
     result = on_repo(AGENT, repo.propose({}, {"config/secrets.yaml": "password: hunter2\n"}))
     assert (result.status, result.findings[0].severity) == ("partial", "critical")
 

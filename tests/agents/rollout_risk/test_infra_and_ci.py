@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from agents.evidence import Evidence
 from agents.evidence.documents import parse_all
-from agents.rollout_risk import ci, infra
+from agents.rollout_risk.ci import rules as ci
+from agents.rollout_risk.infra import rules as infra
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Change, FileChange, FileStatus, Hunk
 from arbitration.policy import Policy
@@ -28,7 +29,7 @@ def detect(change):
     scan = Scan(change, Evidence(change, Policy()), ())
     hits = [
         (rule.id, hit)
-        for detector in (*infra.DETECTORS, *ci.DETECTORS)
+        for detector in (infra.DETECTOR, ci.DETECTOR)
         for subject in detector.subjects(scan)
         for rule in detector.rules
         for hit in rule.check(subject)
@@ -121,7 +122,7 @@ def test_files_that_cannot_be_read_are_named_and_hide_no_other(repo):
 
 
 def test_no_parser_is_loaded_with_the_rules():
-    probe = "import sys, agents.rollout_risk.infra, agents.rollout_risk.ci; print({'hcl2', 'lark'} & set(sys.modules))"
+    probe = "import sys, agents.rollout_risk.infra.rules; print({'hcl2', 'lark'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, cwd=CASES.parents[1])
     assert done.stdout == "set()\n", done.stderr
 

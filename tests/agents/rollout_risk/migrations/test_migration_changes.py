@@ -104,9 +104,8 @@ def test_a_migration_named_like_an_example_is_still_deployed(repo):
 
 
 def test_no_parser_loads_until_a_migration_changes(request):
-    script = (
-        "import sys, agents.rollout_risk.migrations; print({'postgast', 'sqlglot', 'tree_sitter'} & {*sys.modules})"
-    )
+    parsers = {"postgast", "sqlglot", "tree_sitter"}
+    script = f"import sys, agents.rollout_risk.migrations.rules; print({parsers} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=request.config.rootpath)
     assert done.stdout == "set()\n"
 
