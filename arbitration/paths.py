@@ -80,9 +80,7 @@ def is_test_name(path: str) -> bool:
 
 def is_test(path: str) -> bool:
     """Stricter than `classify`, for gates: an application may well load its `fixtures/`."""
-    package = _JVM_PACKAGE.search(path)
-    folders = set((path[: package.start()] if package else folder_of(path)).lower().split("/"))
-    return bool(folders & (_TEST_FOLDERS - {"fixtures", "e2e"})) or is_test_name(path)
+    return bool(_telling_folders(path) & (_TEST_FOLDERS - {"fixtures", "e2e"})) or is_test_name(path)
 
 
 def is_in_docs(path: str) -> bool:
@@ -115,20 +113,20 @@ def is_secrets_path(path: str) -> bool:
 @lru_cache(maxsize=65536)
 def classify(path: str) -> PathKind:
     """Where a file lives outranks what it is: a `package.json` under `tests/` is a test file."""
-    name = name_of(path)
-    # A JVM package such as com.example.demo says nothing about the code's purpose.
-    package = _JVM_PACKAGE.search(path)
-    folders = set((path[: package.start()] if package else folder_of(path)).lower().split("/"))
-    tests = (
-        (PathKind.GENERATED, folders & _GENERATED_FOLDERS or _GENERATED_NAME.search(name)),
-        (PathKind.TEST, folders & _TEST_FOLDERS or is_test_name(path)),
-        (PathKind.EXAMPLE, folders & _EXAMPLE_FOLDERS or _is_example_name(path)),
-        (PathKind.DOCS, folders & _DOC_FOLDERS or _is_doc_name(path)),
-        (PathKind.LOCKFILE, is_lockfile(path)),
-        (PathKind.MANIFEST, is_manifest(path)),
-        (PathKind.SOURCE, is_code(path)),
-    )
-    return next((kind for kind, applies in tests if applies), PathKind.OTHER)
+    folders = _telling_folders(path)
+    if folders & _GENERATED_FOLDERS or _GENERATED_NAME.search(name_of(path)):
+        return PathKind.GENERATED
+    if folders & _TEST_FOLDERS or is_test_name(path):
+        return PathKind.TEST
+    if folders & _EXAMPLE_FOLDERS or _is_example_name(path):
+        return PathKind.EXAMPLE
+    if folders & _DOC_FOLDERS or _is_doc_name(path):
+        return PathKind.DOCS
+    if is_lockfile(path):
+        return PathKind.LOCKFILE
+    if is_manifest(path):
+        return PathKind.MANIFEST
+    return PathKind.SOURCE if is_code(path) else PathKind.OTHER
 
 
 def is_prose(path: str) -> bool:
@@ -146,6 +144,12 @@ def sensitive_categories(path: str) -> frozenset[str]:
     """Unlike `classify`, it makes no allowance for tests, docs or examples."""
     pins_dependencies = is_lockfile(path) or _REQUIREMENTS.search(path.lower())
     return frozenset(categories_of_path(path) | ({"deps_toolchain"} if pins_dependencies else set()))
+
+
+def _telling_folders(path: str) -> set[str]:
+    """A JVM package such as com.example.demo says nothing about the code's purpose."""
+    package = _JVM_PACKAGE.search(path) if "src/main/" in path else None
+    return set((path[: package.start()] if package else folder_of(path)).lower().split("/"))
 
 
 def _is_example_name(path: str) -> bool:

@@ -11,6 +11,7 @@ from arbitration.text import decode, is_binary
 MAX_FILE_BYTES = 32 * 1024 * 1024
 _ABOVE_BUILT_IN_BACKENDS = 1000
 _MAX_LISTINGS = 30_000
+_FILE_MODES = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 
 _Listing = tuple[tuple[str, "_Listing | None"], ...]
 """The wanted files of a folder (with None), and its folders that hold any."""
@@ -44,7 +45,7 @@ class Tree:
     @cached_property
     def blob_ids(self) -> dict[str, str]:
         """The id of each path's content."""
-        return dict(_walk(self._root, "")) if self._root is not None else {}
+        return _walk(self._root, "", {}) if self._root is not None else {}
 
     def paths_ending(self, suffixes: tuple[str, ...]) -> list[str]:
         """Suffixes are lower case and match any case. A reused worker reads only folders that it has not seen."""
@@ -94,15 +95,16 @@ class Tree:
 
 
 def _is_file(entry: pygit2.Object) -> bool:
-    return entry.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+    return entry.filemode in _FILE_MODES
 
 
-def _walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, str]]:
+def _walk(tree: pygit2.Tree, prefix: str, found: dict[str, str]) -> dict[str, str]:
     for entry in tree:
         if isinstance(entry, pygit2.Tree):
-            yield from _walk(entry, f"{prefix}{entry.name}/")
-        elif _is_file(entry):
-            yield f"{prefix}{entry.name}", str(entry.id)
+            _walk(entry, f"{prefix}{entry.name}/", found)
+        elif entry.filemode in _FILE_MODES:
+            found[f"{prefix}{entry.name}"] = str(entry.id)
+    return found
 
 
 def _listing(tree: pygit2.Tree, suffixes: tuple[str, ...]) -> _Listing:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from agents.evidence import Evidence
 from agents.evidence.history import Commit, History, HistoryUnavailable, run_git
@@ -13,6 +14,7 @@ from arbitration.text import count
 MAX_FILES = 10
 MAX_COMMITS_PER_FILE = 50
 MAX_FILE_BYTES = 1024 * 1024
+_AT_ONCE = 3
 
 # The user's git config must neither alter the answer nor run a program.
 _BLAME = (
@@ -47,10 +49,11 @@ def lines_by_commit(
     oldest = {path: commits[path][:MAX_COMMITS_PER_FILE][-1].sha for path, _ in taken}
     before = _branch_before(History.of(evidence), set(oldest.values()))
     counts: Counter[str] = Counter()
-    for path, lines in taken:
-        stop = before.get(oldest[path])
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        blames = {path: pool.submit(blame, path, lines, before.get(oldest[path]), revisions) for path, lines in taken}
+    for path, blamed in blames.items():
         try:
-            counts += blame(path, lines, stop, revisions)
+            counts += blamed.result()
         except HistoryUnavailable:
             notes.append(Unexamined(path, "Git could not blame it, so only its commits name people.", needed=False))
     if len(taken) < len(wanted):

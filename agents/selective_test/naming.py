@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from arbitration.paths import PathKind, classify, extension_of, folder_of, is_code, is_test_name, name_of
 
@@ -12,11 +13,12 @@ _NAMED_AFTER_FOLDER = ("__init__", "index", "mod", "tests")
 _LAYOUT_FOLDERS = frozenset({"", "src", "lib", "main", "test", "tests", "__tests__", "spec", "unit", "functional"})
 
 
+@lru_cache(maxsize=65536)
 def is_runnable_test(path: str) -> bool:
     """A file that a test runner collects, not a helper or fixture beside one."""
     if (
-        not is_test_name(path)
-        or not is_code(path)
+        not is_code(path)
+        or not is_test_name(path)
         or classify(path) is not PathKind.TEST
         or name_of(path) == "conftest.py"
     ):

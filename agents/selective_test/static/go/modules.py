@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from agents.selective_test.static.graph import Sources, folders_above, join
 from arbitration.paths import folder_of, name_of
 
 _TOKEN = re.compile(r'//.*|"([^"]*)"|`([^`]*)`|(=>|[()]|(?:(?!//|=>)[^\s()])+)')
+_Build = tuple[str | None, str | None]
+"""The `go.mod` and the `go.work` that govern a file."""
 
 
 class Modules:
@@ -17,29 +20,34 @@ class Modules:
             for path in sources.present
             if name_of(path) in ("go.mod", "go.work")
         }
-        self._visible: dict[str, list[tuple[str, str]]] = {}
+        self._builds: dict[str, _Build] = {}
+        self._visible = cache(self._visible_in)
+        self._resolved = cache(self._resolve_in)
 
     def resolve(self, name: str, importer: str) -> list[str]:
         """The folders that an import may mean. A module that the build would download is not in the repository."""
         if name.startswith("."):
             return [join(folder_of(importer), name)]
         folder = folder_of(importer)
-        if folder not in self._visible:
-            self._visible[folder] = self._visible_from(importer)
-        if not self._visible[folder]:  # No module, so the repository lies somewhere in GOPATH.
+        if folder not in self._builds:
+            self._builds[folder] = self._nearest("go.mod", importer), self._nearest("go.work", importer)
+        return self._resolved(self._builds[folder], name)
+
+    def _resolve_in(self, build: _Build, name: str) -> list[str]:
+        if not (visible := self._visible(build)):  # No module, so the repository lies somewhere in GOPATH.
             parts = name.split("/")
             tails = ("/".join(parts[start:]) for start in range(len(parts) + 1))
             return [path for path in (*tails, f"vendor/{name}") if path in self._packages and "." in parts[0]]
         found = (
             join(root, name[len(module) :])
-            for module, root in self._visible[folder]
+            for module, root in visible
             if not module or name == module or name.startswith(f"{module}/")
         )
         return [path for path in found if path in self._packages]
 
-    def _visible_from(self, importer: str) -> list[tuple[str, str]]:
+    def _visible_in(self, build: _Build) -> list[tuple[str, str]]:
         """Module paths with their folders. The empty module path stands for `vendor`."""
-        own, workspace = (self._nearest(name, importer) for name in ("go.mod", "go.work"))
+        own, workspace = build
         if own is None:
             return []
         files = {own}

@@ -45,7 +45,7 @@ def _graph(sources: Sources) -> Graph:
     for path, found in facts.items():
         for name in found["imports"]:
             graph.link(path, resolver.resolve(name, path))
-        if path in graph.tests or classify(path) is PathKind.TEST:
+        if found["mentions"] and (path in graph.tests or classify(path) is PathKind.TEST):
             graph.link(path, resolver.files_at(join(folder_of(path), name) for name in found["mentions"]))
         for pattern in found["globs"]:
             graph.link(path, resolver.glob(pattern, path))
@@ -66,9 +66,11 @@ def _graph(sources: Sources) -> Graph:
 
 def _is_unnamed_test(path: str, found: ScriptFacts) -> bool:
     """Jest runs any name in `__tests__`, and Mocha any name in `test`."""
+    if not found["declares_tests"]:
+        return False
     folders = set(path.split("/"))
     in_tests = classify(path) is PathKind.TEST or not folders.isdisjoint(("spec", "specs", "cypress"))
-    return found["declares_tests"] and in_tests and folders.isdisjoint(_NOT_SUITES)
+    return in_tests and folders.isdisjoint(_NOT_SUITES)
 
 
 def _link_mock(mock: str, graph: Graph, facts: dict[str, ScriptFacts], resolver: Resolver) -> None:

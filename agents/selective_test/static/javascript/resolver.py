@@ -1,12 +1,13 @@
 """From an import's name to files. Where tools would disagree, every answer counts."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from agents.selective_test.static.graph import Node, Sources, is_within, join
+from agents.selective_test.static.graph import Node, Sources, folders_above, is_within, join
 from agents.selective_test.static.javascript.projects import Projects, leaves, mapping, split_package, substitute
 from agents.selective_test.static.javascript.runner_config import RunnerConfig
 from arbitration.paths import folder_of, name_of
@@ -19,6 +20,7 @@ _COMPILED = re.compile(r"\.(d\.[mc]?ts|[mc]?jsx?)$")
 _BUILD_FOLDER = re.compile(r"^(\./)?(dist|build|lib|out|esm?|cjs)/((esm?|cjs|types|src)/)?")
 _ALIAS_MARK = re.compile(r"^(?:[@~#$]|@[\w-]+)/|^[~#$@]")
 _ENTRY_KEYS = ("source", "main", "module", "browser")
+_WILDCARD = re.compile(r"[*?[]")
 _BRACES = re.compile(r"\{[^}]*\}|[@+?!]\([^)]*\)|\*\*/")
 
 
@@ -26,7 +28,9 @@ class Resolver:
     def __init__(self, sources: Sources, projects: Projects, configs: list[RunnerConfig]) -> None:
         self._paths = sources.paths
         self._projects = projects
-        self._aliases = [(config.scope, *pair) for config in configs for pair in config.mappings()]
+        self._aliases: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for config in configs:
+            self._aliases[config.scope] += config.mappings()
         self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
         for path in self._paths:
             if path.endswith(_EXTENSIONS):
@@ -53,7 +57,7 @@ class Resolver:
             mapped = (path for paths in self._projects.by_tsconfig(pattern, importer) for path in paths)
             patterns = [*mapped, *self._by_alias(pattern, importer)]
         globs = [f"{_COMPILED.sub('.', pattern).replace('[', '[[]')}*" for pattern in patterns]
-        return [path for glob in globs for path in self._paths if fnmatchcase(path, glob)]
+        return [path for glob in globs for path in self._starting_like(glob) if fnmatchcase(path, glob)]
 
     def files_at(self, places: Iterable[str]) -> list[str]:
         return [file for place in places for file in self._file(place) or self._folder(place)]
@@ -74,6 +78,15 @@ class Resolver:
         found += [node for node in from_packages if isinstance(node, str) or not found]
         return found or [*self._by_ending(name, importer)]
 
+    def _starting_like(self, glob: str) -> list[str]:
+        prefix = _WILDCARD.split(glob, maxsplit=1)[0]
+        start = bisect_left(self._sorted, prefix)
+        return self._sorted[start : bisect_right(self._sorted, prefix, start, key=lambda path: path[: len(prefix)])]
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._paths)
+
     def _file(self, place: str) -> list[str]:
         exact = [place] if place in self._paths else []
         # TypeScript has `./a.js` mean `./a.ts`.
@@ -87,10 +100,8 @@ class Resolver:
         return [file for place in places for file in self._file(place)]
 
     def _by_alias(self, name: str, importer: str) -> list[str]:
-        places = (
-            substitute(pattern, target, name) for scope, pattern, target in self._aliases if is_within(importer, scope)
-        )
-        return [place for place in places if place is not None]
+        pairs = (pair for scope in folders_above(importer) for pair in self._aliases.get(scope, ()))
+        return [place for pattern, target in pairs if (place := substitute(pattern, target, name)) is not None]
 
     def _in_workspace(self, name: str) -> list[Node]:
         package_name, rest = split_package(name)

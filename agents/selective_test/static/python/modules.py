@@ -4,11 +4,21 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from agents.selective_test.static.graph import folders_above, is_within
 from arbitration.paths import folder_of, name_of
 
 _SOURCE_FOLDERS = ("src", "lib", "python")
+
+
+class _Name(NamedTuple):
+    matches: list[tuple[str, str]]
+    """Each folder that has the name's first part, with the stem that the name reaches from there."""
+    projects: list[str]
+    """The subprojects among those folders. Only they can make the name mean one thing here and another there."""
+    meanings: dict[tuple[str, ...], list[str]]
+    """By which of `projects` hold the importer."""
 
 
 class Modules:
@@ -30,8 +40,8 @@ class Modules:
         self._roots: defaultdict[str, list[str]] = defaultdict(list)
         for stem in self._files:
             self._roots[name_of(stem)].append(folder_of(stem))
-        self._matches: dict[str, list[tuple[str, str]]] = {}
-        self._resolved: dict[tuple[str, str], list[str]] = {}
+        self._names: dict[str, _Name] = {}
+        self._run_by: dict[str, list[str]] = {}
 
     def resolve(self, name: str, importer: str, edits_path: bool = False) -> list[str]:
         """The stems that the longest existing prefix of a name could mean."""
@@ -41,19 +51,14 @@ class Modules:
             for _ in range(len(name) - len(rest)):
                 folder = folder_of(folder)
             return [self._deepest(folder, rest.split("."))]
-        if name not in self._matches:
-            parts = name.split(".")
-            self._matches[name] = [(root, self._deepest(root, parts)) for root in self._roots.get(parts[0], ())]
-        matches = self._matches[name]
-        if not matches:
-            return []
+        known = self._names.get(name) or self._names.setdefault(name, self._look_up(name))
         if edits_path:
-            return [stem for _, stem in matches]
-        # Only a name that a subproject also has can mean different things to different importers.
-        key = name, folder_of(importer) if any(root for root, _ in matches) else ""
-        if key not in self._resolved:
-            self._resolved[key] = self._likeliest(matches, importer, name.partition(".")[0] in sys.stdlib_module_names)
-        return self._resolved[key]
+            return [stem for _, stem in known.matches]
+        within = tuple(project for project in known.projects if is_within(importer, project)) if known.projects else ()
+        if within not in known.meanings:
+            is_standard = name.partition(".")[0] in sys.stdlib_module_names
+            known.meanings[within] = self._likeliest(known.matches, importer, is_standard) if known.matches else []
+        return known.meanings[within]
 
     def packages_named(self, pattern: str, importer: str) -> list[str]:
         """The stems of `a.b` in `a.b.*`, if all of that name exists."""
@@ -62,8 +67,10 @@ class Modules:
 
     def files_run_by(self, stem: str) -> list[str]:
         """Importing a module first runs each package above it."""
-        above = (path for folder in folders_above(stem) if folder in self._packages for path in self._files[folder])
-        return [*self._files.get(stem, ()), *above]
+        if stem not in self._run_by:
+            above = (path for folder in folders_above(stem) if folder in self._packages for path in self._files[folder])
+            self._run_by[stem] = [*self._files.get(stem, ()), *above]
+        return self._run_by[stem]
 
     def files_under(self, stem: str) -> list[str]:
         below = (path for child in self._children.get(stem, ()) if child for path in self.files_under(child))
@@ -78,6 +85,12 @@ class Modules:
         for stem in self._files:
             children[folder_of(stem)].append(stem)
         return children
+
+    def _look_up(self, name: str) -> _Name:
+        parts = name.split(".")
+        matches = [(root, self._deepest(root, parts)) for root in self._roots.get(parts[0], ())]
+        projects = [_project_of(root) for root, _ in matches if self._is_usual_root(root)]
+        return _Name(matches, list(filter(None, projects)), {})
 
     def _deepest(self, stem: str, parts: list[str]) -> str:
         for part in parts:
