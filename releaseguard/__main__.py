@@ -19,6 +19,8 @@ def main() -> None:
             analyzer()
     except KeyboardInterrupt:  # While starting or ending; the command handles the time between.
         raise SystemExit(130) from None
+    finally:
+        gc.freeze()  # Or Python would spend a tenth of a second on its way out, looking for garbage.
 
 
 if __name__ == "__main__":

@@ -34,6 +34,7 @@ class Job:
 
 def serve(connection: Connection, background: bool) -> None:
     _detach(background)
+    gc.freeze()  # Scanning the objects of a forked parent would copy every page that holds one.
     with suppress(EOFError, OSError):
         while True:
             job: Job = connection.recv()
