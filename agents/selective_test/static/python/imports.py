@@ -15,7 +15,8 @@ _IMPORT_STATEMENT = re.compile(
     r"\b(?:from[ \t]+[\w.]+[ \t]+)?import[ \t]*(?:\((?:#.*+|[^()#])*+\)|(?:\\\r?\n|[\w., \t*])+)"
 )
 _NEXT_DEFINITION = re.compile(r"\n\r?\n[ \t]*+(?:@|def |class |async def )")
-_ENDS_STRING_OR_LINE = re.compile(r"""['"\r]""")
+_STATEMENT_BREAK = re.compile(r"[;:\r]")
+_LONGEST_FROM = 1000
 # Visiting every expression would cost as much again as parsing, so strings are found in the text.
 _DOTTED_STRING = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)++)['":]""")
 _MODULE_PREFIX = re.compile(r"""['"]([A-Za-z_]\w*+(?:\.\w++)*+)\.(?:\w*+[{%]|['"]\s*+\+)""")
@@ -82,12 +83,19 @@ def _through_last_import(text: str) -> str:
     """Most of a file lies below its imports. A cut inside a string or a block does not parse, so it does no harm."""
     end = len(text)
     while (end := text.rfind("import", 0, end)) > 0:
-        before = text[text.rfind("\n", 0, end) + 1 : end]
-        is_comment = before.lstrip().startswith("#") and not _ENDS_STRING_OR_LINE.search(before)
-        if not is_comment and not text[end + 6 : end + 7].isalpha():
+        if not text[end + 6 : end + 7].isalpha() and _may_begin_import(text, end):
             break
     definition = _NEXT_DEFINITION.search(text, max(end, 0))
     return text[: definition.start() + 1] if definition else text
+
+
+def _may_begin_import(text: str, at: int) -> bool:
+    """Whether the word at this place could be the keyword, as opposed to prose or part of a name."""
+    line = text.rfind("\n", 0, at) + 1
+    if text.endswith(("\\\n", "\\\r\n"), 0, line):
+        return True
+    before = _STATEMENT_BREAK.split(text[max(line, at - _LONGEST_FROM) : at])[-1].strip()
+    return not before or before.startswith("from") or at - line > _LONGEST_FROM
 
 
 def _try_parse(text: str) -> list[ast.stmt] | None:
