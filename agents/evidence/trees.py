@@ -70,9 +70,12 @@ class Tree:
     def size(self, path: str) -> int | None:
         """None if there is no such file, or a partial clone lacks its content."""
         entry = self._entry(path)
-        if entry is None or self._repository is None or not _is_file(entry) or entry.id not in self._repository:
+        if entry is None or self._repository is None or not _is_file(entry):
             return None
-        return self._repository.odb.read_header(entry.id)[1]
+        try:
+            return self._repository.odb.read_header(entry.id)[1]
+        except KeyError:
+            return None
 
     def text(self, path: str) -> str | None:
         """None if the file is absent, binary or over `MAX_FILE_BYTES`."""

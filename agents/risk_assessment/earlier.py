@@ -59,12 +59,14 @@ class EarlierChanges:
         return {sha: counts for sha, counts in found.items() if counts is not None}
 
     def note(self, files: Sequence[FileChange], counts: Counts) -> None:
-        """Remember the change being judged, if it is a commit on its first parent: a backtest needs it next."""
+        """Remember the change being judged, if it is a commit on its first parent: the next change needs it."""
         ends = self._history.revisions
         if ends.head and not ends.snapshot_dir and _is_whole(files):
             parents = load_commit(self._repository, ends.head).parent_ids
             if parents and str(parents[0]) == ends.base:
                 self._remember({ends.head: counts})
+                row = (ends.head, json.dumps(counts))
+                self._index.use(_CACHE, lambda db: _save(db, [row]))
 
     def _files_of(self, landing: Landing) -> Sequence[FileChange] | None:
         commit = load_commit(self._repository, landing.sha)

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 
 import pygit2
@@ -20,6 +21,7 @@ _CACHE = Cache("history", 1, "CREATE TABLE IF NOT EXISTS landings (sha TEXT PRIM
 _BATCH = 400
 _MAX_REMEMBERED = 7000
 _MAX_REMEMBERED_RENAMES = 200
+_person = lru_cache(maxsize=1024)(Person)
 _CHAIN = """
     WITH RECURSIVE chain AS (
         SELECT * FROM landings WHERE sha = ?
@@ -86,11 +88,12 @@ def store_for(git_dir: str, folder: Path | None) -> Store:
 
 def _decode(sha: str, parent: str | None, record: str) -> Landing:
     time, aliases, rows = json.loads(record)
-    commits = tuple(
+    commits = [
         Commit(
-            commit, Person(*author), tuple(Person(*person) for person in co_authors), time, subject,
-            frozenset(map(sys.intern, paths)), tuple(arrivals), fix, revert, *map(tuple, names),
+            commit, _person(*author), tuple(starmap(_person, co_authors)), time, subject,
+            frozenset(map(sys.intern, paths)), tuple(arrivals), fix, revert,
+            tuple(names), tuple(blames), tuple(reverts),
         )
-        for commit, author, co_authors, _, subject, paths, arrivals, fix, revert, *names in rows
-    )  # fmt: skip
-    return Landing(sha, parent, time, tuple(aliases), commits)
+        for commit, author, co_authors, _, subject, paths, arrivals, fix, revert, names, blames, reverts in rows
+    ]  # fmt: skip
+    return Landing(sha, parent, time, tuple(aliases), tuple(commits))

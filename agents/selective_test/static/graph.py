@@ -40,19 +40,24 @@ class Graph:
                     queue.appendleft(user)
         return {test: chains[test] for test in self.tests if test in chains}
 
-    def tested(self) -> set[Node]:
-        """The tests, and everything that one of them depends on."""
-        uses: defaultdict[Node, list[Node]] = defaultdict(list)
-        for node, users in self.dependents.items():
-            for user in users:
+    def tested(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that are tests, or that a test depends on."""
+        uses: dict[Node, list[Node]] = {path: [] for path in paths}
+        pending: list[Node] = list(uses)
+        while pending:
+            node = pending.pop()
+            for user in () if node in self.tests else self.dependents.get(node, ()):
+                if user not in uses:
+                    uses[user] = []
+                    pending.append(user)
                 uses[user].append(node)
-        seen: set[Node] = set(self.tests)
+        seen = uses.keys() & self.tests
         pending = list(seen)
         while pending:
             fresh = set(uses[pending.pop()]) - seen
             seen |= fresh
             pending += fresh
-        return seen
+        return {path for path in paths if path in seen}
 
 
 class Sources:

@@ -67,7 +67,7 @@ def _by_graph(change: Change, sources: Sources) -> StaticSelection:
         required |= graph.chains_from(sources.changed)
         tests |= graph.tests
         parsed |= touched
-        bounded |= touched & (graph.tested() | retired)
+        bounded |= graph.tested(touched) | (touched & retired)
 
     links = {file.path for file in change.files if file.content in (Content.SYMLINK, Content.SUBMODULE)}
     causes: dict[str, list[str]] = {}

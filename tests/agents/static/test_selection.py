@@ -114,7 +114,7 @@ def test_chains_are_the_shortest_paths(edges):
     steps = networkx.single_source_dijkstra_path_length(oracle, "a")
     chains = graph.chains_from(["a"])
     assert {test: len(chain) - 1 for test, chain in chains.items()} == {t: steps[t] for t in "def" if t in steps}
-    assert ("a" in graph.tested()) == bool(chains)
+    assert bool(graph.tested(["a"])) == bool(chains)
 
 
 PIECES = [

@@ -101,7 +101,8 @@ def _loaded_for_every_test(config: RunnerConfig, facts: dict[str, ScriptFacts], 
 
 def _link_types(graph: Graph, sources: Sources, facts: dict[str, ScriptFacts], resolver: Resolver) -> None:
     """Types never run. But a changed file that only types lead to is still checked by the tests of its users."""
-    untested = set(filter(_is_script, sources.changed)) - graph.tested()
+    scripts = set(filter(_is_script, sources.changed))
+    untested = scripts - graph.tested(scripts)
     if not untested:
         return
     for path, found in facts.items():

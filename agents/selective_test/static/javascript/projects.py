@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agents.evidence.documents import ParseError, parse_one
@@ -51,12 +51,13 @@ class Projects:
 
     def by_tsconfig(self, name: str, importer: str) -> Iterator[list[str]]:
         """The paths that a name stands for, under each folder's configs, nearest first."""
-        for folder in folders_above(importer):
-            for config in self._tsconfigs.get(folder, ()):
-                if config not in self._mappings:
-                    self._mappings[config] = self._read_mappings(config)
-            pairs = (pair for config in self._tsconfigs.get(folder, ()) for pair in self._mappings[config])
-            yield [path for pattern, target in pairs if (path := substitute(pattern, target, name)) is not None]
+        for folder in filter(self._tsconfigs.__contains__, folders_above(importer)):
+            if folder not in self._mappings:
+                self._mappings[folder] = [
+                    pair for file in self._tsconfigs[folder] for pair in self._read_mappings(file)
+                ]
+            if places := mapped(name, self._mappings[folder]):
+                yield places
 
     def _read_mappings(self, config: str) -> list[tuple[str, str]]:
         def option(key: str) -> tuple[Any, str]:
@@ -105,7 +106,7 @@ def leaves(value: object) -> list[str]:
     return found
 
 
-def substitute(pattern: str, target: str, name: str) -> str | None:
+def _substitute(pattern: str, target: str, name: str) -> str | None:
     """Apply a mapping such as `@app/*` to `src/*`."""
     before, star, after = pattern.partition("*")
     if not star:
@@ -113,6 +114,12 @@ def substitute(pattern: str, target: str, name: str) -> str | None:
     if name.startswith(before) and name[len(before) :].endswith(after):
         return target.replace("*", name[len(before) : len(name) - len(after)])
     return None
+
+
+def mapped(name: str, mappings: Iterable[tuple[str, str]]) -> list[str]:
+    """What each pattern that matches the name makes of it."""
+    likely = (pair for pair in mappings if pair[0][:1] in (name[:1], "*"))
+    return [place for pattern, target in likely if (place := _substitute(pattern, target, name)) is not None]
 
 
 def split_package(name: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from agents.selective_test.static.graph import Node, Sources, folders_above, is_within, join
-from agents.selective_test.static.javascript.projects import Projects, leaves, mapping, split_package, substitute
+from agents.selective_test.static.javascript.projects import Projects, leaves, mapped, mapping, split_package
 from agents.selective_test.static.javascript.runner_config import RunnerConfig
 from arbitration.paths import folder_of, name_of
 
@@ -54,8 +54,8 @@ class Resolver:
         elif pattern.startswith("*"):
             return []
         else:
-            mapped = (path for paths in self._projects.by_tsconfig(pattern, importer) for path in paths)
-            patterns = [*mapped, *self._by_alias(pattern, importer)]
+            configured = (path for paths in self._projects.by_tsconfig(pattern, importer) for path in paths)
+            patterns = [*configured, *self._by_alias(pattern, importer)]
         globs = [f"{_COMPILED.sub('.', pattern).replace('[', '[[]')}*" for pattern in patterns]
         return [path for glob in globs for path in self._starting_like(glob) if fnmatchcase(path, glob)]
 
@@ -67,8 +67,8 @@ class Resolver:
             place = join(folder_of(importer), name)
             files = self._folder(place) if name.endswith(("/", ".")) else self.files_at([place])
             return [*files] or self._built(self._projects.package_of(f"{place}/"), place)
-        mapped = next(filter(None, map(self.files_at, self._projects.by_tsconfig(name, importer))), [])
-        found: list[Node] = [*mapped, *self.files_at(self._by_alias(name, importer))]
+        configured = next(filter(None, map(self.files_at, self._projects.by_tsconfig(name, importer))), [])
+        found: list[Node] = [*configured, *self.files_at(self._by_alias(name, importer))]
         if name.startswith("#"):
             own = self._projects.package_of(importer)
             for target in _targets(self._projects.packages.get(own, {}).get("imports"), name):
@@ -100,8 +100,8 @@ class Resolver:
         return [file for place in places for file in self._file(place)]
 
     def _by_alias(self, name: str, importer: str) -> list[str]:
-        pairs = (pair for scope in folders_above(importer) for pair in self._aliases.get(scope, ()))
-        return [place for pattern, target in pairs if (place := substitute(pattern, target, name)) is not None]
+        scopes = filter(self._aliases.__contains__, folders_above(importer))
+        return [place for scope in scopes for place in mapped(name, self._aliases[scope])]
 
     def _in_workspace(self, name: str) -> list[Node]:
         package_name, rest = split_package(name)
@@ -152,5 +152,4 @@ def _targets(table: object, name: str) -> list[str]:
     """What an `exports` or `imports` table maps a name to."""
     if name in mapping(table):
         return leaves(mapping(table)[name])
-    found = (substitute(pattern, target, name) for pattern, value in mapping(table).items() for target in leaves(value))
-    return [target for target in found if target is not None]
+    return mapped(name, ((pattern, target) for pattern, value in mapping(table).items() for target in leaves(value)))

@@ -41,6 +41,7 @@ class Modules:
         for stem in self._files:
             self._roots[name_of(stem)].append(folder_of(stem))
         self._names: dict[str, _Name] = {}
+        self._by_matches: dict[tuple[tuple[str, str], ...], _Name] = {}
         self._run_by: dict[str, list[str]] = {}
 
     def resolve(self, name: str, importer: str, edits_path: bool = False) -> list[str]:
@@ -89,8 +90,10 @@ class Modules:
     def _look_up(self, name: str) -> _Name:
         parts = name.split(".")
         matches = [(root, self._deepest(root, parts)) for root in self._roots.get(parts[0], ())]
-        projects = [_project_of(root) for root, _ in matches if self._is_usual_root(root)]
-        return _Name(matches, list(filter(None, projects)), {})
+        if (key := tuple(matches)) not in self._by_matches:  # Most names differ only in a function at the end.
+            projects = [_project_of(root) for root, _ in matches if self._is_usual_root(root)]
+            self._by_matches[key] = _Name(matches, list(filter(None, projects)), {})
+        return self._by_matches[key]
 
     def _deepest(self, stem: str, parts: list[str]) -> str:
         for part in parts:
