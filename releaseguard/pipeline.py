@@ -18,11 +18,21 @@ from arbitration.change import Change
 from arbitration.decision import Decision, decide
 from arbitration.findings import WHOLE_CHANGE, AgentName, AgentResult, AgentStatus, Unexamined
 from arbitration.policy import Policy
+from arbitration.risk.assessment import RISK_AGENT
 from arbitration.risk.issue_tier import LinkedIssue
 from arbitration.risk.metadata_tier import Author
 from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.runner.pool import Runner
 from releaseguard.settings import Environment, LoadedPolicy
+
+PRELOADS: dict[str, tuple[str, ...]] = {
+    AgentName.SELECTIVE_TEST: ("agents.selective_test.ladder", "agents.selective_test.static"),
+    AgentName.ROLLOUT_RISK: ("agents.rollout_risk.secrets.rules",),
+    AgentName.OWNERSHIP: (),
+    RISK_AGENT: (),
+    AgentName.AI_REVIEWER: ("agents.ai_reviewer.agent", "agents.ai_reviewer.client"),
+}
+"""What each agent would import for nearly any change."""
 
 
 class Pipeline:
@@ -47,6 +57,11 @@ class Pipeline:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self._runner.close()
+
+    def start_workers(self) -> None:
+        """Call it before reading a change. They get ready meanwhile, and can still be forked: no thread exists yet."""
+        unused = None if self._environment.api_key else AgentName.AI_REVIEWER
+        self._runner.start({name: modules for name, modules in PRELOADS.items() if name != unused})
 
     def under(self, environment: Environment) -> Self:
         """The same workers and index, with other settings."""

@@ -2,14 +2,18 @@
 
 import asyncio
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 from agents.evidence import Evidence
 from agents.protocol import Agent
@@ -32,9 +36,29 @@ class Job:
     index_folder: Path | None
 
 
-def serve(connection: Connection, background: bool) -> None:
+class Answer(NamedTuple):
+    result: AgentResult
+    warnings: list[str]
+    """For the parent to log, so that trouble which every worker meets is told once."""
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def serve(connection: Connection, background: bool, preload: Sequence[str]) -> None:
     _detach(background)
     gc.freeze()  # Scanning the objects of a forked parent would copy every page that holds one.
+    for module in preload:
+        with suppress(Exception):  # The job that needs it will fail, and say why.
+            import_module(module)
+    warnings, log = _Warnings(), logging.getLogger("agents")
+    log.handlers, log.propagate = [warnings], False
     with suppress(EOFError, OSError):
         while True:
             job: Job = connection.recv()
@@ -42,7 +66,8 @@ def serve(connection: Connection, background: bool) -> None:
             _set_alarm(job.timeout_sec + _ORPHAN_GRACE_SEC)
             result = _run(job)
             _set_alarm(0)
-            connection.send(result)
+            connection.send(Answer(result, warnings.messages))
+            warnings.messages.clear()
             gc.collect(1)  # A job's garbage holds libgit2's caches, which Python does not count.
     _end_group()
 

@@ -1,8 +1,10 @@
 """Hands each agent to a worker and turns whatever happens into a result."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from arbitration.change import Change
 from arbitration.findings import AgentResult, AgentStatus
 from arbitration.policy import Policy
 from releaseguard.runner.child import Job
-from releaseguard.runner.worker import StartMethod, Worker, WorkerLost
+from releaseguard.runner.worker import StartMethod, Worker, WorkerLost, signals_held
 
 
 class Runner:
@@ -23,6 +25,13 @@ class Runner:
         self._start_method = start_method
         self._idle: list[tuple[str, Worker]] = []
         self._busy: set[Worker] = set()
+
+    def start(self, preloads: Mapping[str, Sequence[str]]) -> None:
+        """Start a worker for each named agent ahead of its job, to import these modules meanwhile."""
+        # A signal must not end us between starting a worker and noting it. If one cannot start, `run` will say so.
+        with signals_held(), suppress(OSError):
+            for name, modules in preloads.items():
+                self._idle.append((name, Worker(self._start_method, background=self._background, preload=modules)))
 
     async def run(
         self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float
@@ -36,9 +45,13 @@ class Runner:
         workers = [self._take_worker(agent.name) for agent in agents]
         self._busy.update(worker for worker in workers if isinstance(worker, Worker))
         jobs = [Job(agent, change, policy, timeout_sec, self._index_folder) for agent in agents]
-        return await asyncio.gather(
-            *(self._run(worker, job, started) for worker, job in zip(workers, jobs, strict=True))
+        warnings: set[str] = set()
+        results = await asyncio.gather(
+            *(self._run(worker, job, started, warnings) for worker, job in zip(workers, jobs, strict=True))
         )
+        for warning in sorted(warnings):
+            logging.getLogger(__name__).warning("%s", warning)
+        return results
 
     def close(self) -> None:
         while self._idle:
@@ -60,14 +73,15 @@ class Runner:
         except OSError as error:
             return error
 
-    async def _run(self, worker: Worker | OSError, job: Job, started: float) -> AgentResult:
+    async def _run(self, worker: Worker | OSError, job: Job, started: float, warnings: set[str]) -> AgentResult:
         name = job.agent.name
         if isinstance(worker, OSError):
             return AgentResult(name, AgentStatus.FAILED, f"Its process could not start ({worker.strerror}).")
         reusable = False
         try:
             async with asyncio.timeout(job.timeout_sec - (time.monotonic() - started)):
-                result = await worker.run(job)
+                result, told = await worker.run(job)
+            warnings.update(told)
             reusable = True
         except TimeoutError:
             limit = f"{round(job.timeout_sec, 1):g} s"

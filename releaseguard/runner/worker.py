@@ -6,14 +6,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Literal
 
-from arbitration.findings import AgentResult
-from releaseguard.runner.child import ENDING_SIGNALS, Job, serve
+from releaseguard.runner.child import ENDING_SIGNALS, Answer, Job, serve
 
 StartMethod = Literal["fork", "spawn"]
 
@@ -28,14 +27,16 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    def __init__(self, start_method: StartMethod | None = None, *, background: bool = False) -> None:
+    def __init__(
+        self, start_method: StartMethod | None = None, *, background: bool = False, preload: Sequence[str] = ()
+    ) -> None:
         # Forking saves importing everything again, but is unsafe on macOS and once there are threads.
         can_fork = sys.platform == "linux" and "fork" in multiprocessing.get_all_start_methods() and hasattr(os, "fork")
         method = start_method or ("fork" if can_fork and threading.active_count() == 1 else "spawn")
         context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
         self._connection, child_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(child_end, background))
-        with child_end, _STARTING, _safe_import_path(), _signals_held():
+        self._process = context.Process(target=serve, args=(child_end, background, preload))
+        with child_end, _STARTING, _safe_import_path(), signals_held():
             self._process.start()
         if background and self._process.pid and hasattr(os, "setpriority"):
             with suppress(OSError):  # From here, so that it covers the worker's imports.
@@ -44,17 +45,17 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    async def run(self, job: Job) -> AgentResult:
+    async def run(self, job: Job) -> Answer:
         # Sending and receiving can both block on a stuck worker, so they get a thread that never delays our exit.
-        outcome: Future[AgentResult | Exception] = Future()
+        outcome: Future[Answer | Exception] = Future()
         outcome.set_running_or_notify_cancel()
         thread = threading.Thread(target=lambda: outcome.set_result(self._exchange(job)), daemon=True)
         thread.start()
-        result = await asyncio.wrap_future(outcome)
+        answer = await asyncio.wrap_future(outcome)
         thread.join()
-        if isinstance(result, Exception):
-            raise WorkerLost(self._how_it_ended(result))
-        return result
+        if isinstance(answer, Exception):
+            raise WorkerLost(self._how_it_ended(answer))
+        return answer
 
     def kill(self, *, idle: bool = False) -> None:
         """End the worker and everything that it started. An `idle` one has nothing outside its process group."""
@@ -69,17 +70,17 @@ class Worker:
                 os.killpg(process.pid, signal.SIGKILL)
         process.join(_EXIT_WAIT_SEC)
 
-    def _exchange(self, job: Job) -> AgentResult | Exception:
+    def _exchange(self, job: Job) -> Answer | Exception:
         try:
             self._connection.send(job)
             # A child of a dead worker can hold the pipe open, so end-of-file alone is not enough.
             while not wait([self._connection], _LIVENESS_POLL_SEC):
                 if not self._process.is_alive() and not self._connection.poll():
                     raise EOFError
-            result: AgentResult = self._connection.recv()
+            answer: Answer = self._connection.recv()
         except Exception as error:
             return error
-        return result
+        return answer
 
     def _how_it_ended(self, error: Exception) -> str:
         self._process.join(_EXIT_WAIT_SEC)
@@ -102,7 +103,7 @@ def _kill_descendants(pid: int) -> None:
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def signals_held() -> Iterator[None]:
     """The worker inherits the mask. Until it has its own handlers, Ctrl-C would make it print a traceback."""
     if not hasattr(signal, "pthread_sigmask"):
         yield

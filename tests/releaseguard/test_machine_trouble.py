@@ -55,6 +55,14 @@ def test_a_full_disk_leaves_the_earlier_report_whole(tmp_path):
     assert {path.name: path.read_text() for path in report.parent.iterdir()} == {"report.json": "earlier"}
 
 
+def test_an_unwritable_index_is_mentioned_once_however_many_agents_meet_it(repo, tmp_path):
+    repo.propose({"a.py": "import b\n"}, {"a.py": "import c\n"})
+    (tmp_path / "file").touch()
+    done = run("analyze", cwd=repo.path, env={"RG_INDEX": str(tmp_path / "file" / "index")})
+    assert (done.returncode, b"PROCEED" in done.stdout) == (0, True)
+    assert [b"nothing is cached" in line for line in done.stderr.splitlines()] == [True]
+
+
 def test_an_index_that_was_not_stored_is_not_called_up_to_date(repo):
     repo.commit({"a.py": "import b\n"})
     done = run("index", cwd=repo.path, file_size=100)

@@ -37,3 +37,4 @@ def no_workers(monkeypatch):
         return [await agent.analyze(change, Evidence(change, policy, runner._index_folder)) for agent in agents]
 
     monkeypatch.setattr(Runner, "run", run)
+    monkeypatch.setattr(Runner, "start", lambda *_: None)

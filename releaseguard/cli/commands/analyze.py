@@ -77,6 +77,7 @@ def analyze(
 
         environment.applied_to(Policy())  # A bad variable is an error before anything is posted.
         with Pipeline(named.sharing_index(environment), announce) as pipeline:
+            pipeline.start_workers()
             outcome = review(named, pipeline, post, fail_on, given)
         try:
             _deliver(outcome.decision, outcome.as_json(), output_format, verbose, environment.report_path)
@@ -88,15 +89,16 @@ def analyze(
     deadline = math.inf
     if "ANALYZE_TIMEOUT_SEC" in environment.overrides:
         deadline = started + environment.applied_to(Policy()).timeouts.analyze_sec
-    with (
-        staged_change(repo or Path(), None if repo else os.environ.get("GIT_INDEX_FILE"))
-        if staged
-        else open_change(repo, base, head, diff, environment.own_paths, deadline) as change,
-        Pipeline(environment, announce) as pipeline,
-    ):
-        sends_a_patch = diff is not None and environment.api_key
-        loaded = given or (policy_for_patch(Path()) if sends_a_patch else policy_from_target(change))
-        decision = run_cancellably(pipeline.analyze(change, loaded, started))
+    with Pipeline(environment, announce) as pipeline:
+        pipeline.start_workers()
+        with (
+            staged_change(repo or Path(), None if repo else os.environ.get("GIT_INDEX_FILE"))
+            if staged
+            else open_change(repo, base, head, diff, environment.own_paths, deadline)
+        ) as change:
+            sends_a_patch = diff is not None and environment.api_key
+            loaded = given or (policy_for_patch(Path()) if sends_a_patch else policy_from_target(change))
+            decision = run_cancellably(pipeline.analyze(change, loaded, started))
     _deliver(decision, None, output_format, verbose, environment.report_path)
     if decision.verdict in FAILING[fail_on or loaded.policy.fail_on]:
         raise SystemExit(1)
