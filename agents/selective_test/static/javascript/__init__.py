@@ -54,10 +54,9 @@ def _graph(sources: Sources) -> Graph:
             _link_mock(path, graph, facts, resolver)
         elif extension_of(path) == "snap":
             graph.link(join(folder_of(path).removesuffix("__snapshots__"), name_of(path).removesuffix(".snap")), [path])
-        elif (path in facts or extension_of(path) in _ASSETS) and classify(path) is not PathKind.TEST:
-            graph.link(("package", projects.package_of(path)), [path])
     for config in configs:
         graph.link(("config", config.scope), _loaded_for_every_test(config, facts, resolver))
+    _link_packages(graph, sources, facts, projects)
     for test in sorted(graph.tests):
         graph.link(test, (("config", folder) for folder in folders_above(test)))
     _link_types(graph, sources, facts, resolver)
@@ -71,6 +70,16 @@ def _is_unnamed_test(path: str, found: ScriptFacts) -> bool:
     folders = set(path.split("/"))
     in_tests = classify(path) is PathKind.TEST or not folders.isdisjoint(("spec", "specs", "cypress"))
     return in_tests and folders.isdisjoint(_NOT_SUITES)
+
+
+def _link_packages(graph: Graph, sources: Sources, facts: dict[str, ScriptFacts], projects: Projects) -> None:
+    """A package that is imported as built may hold any of its files."""
+    used = {node[1] for node in graph.dependents if isinstance(node, tuple) and node[0] == "package"}
+    folders = tuple(f"{folder}/" if folder else "" for folder in used)
+    for path in sources.paths:
+        is_own = path.startswith(folders) and "__mocks__/" not in path and extension_of(path) != "snap"
+        if is_own and (path in facts or extension_of(path) in _ASSETS) and classify(path) is not PathKind.TEST:
+            graph.link(("package", projects.package_of(path)), [path])
 
 
 def _link_mock(mock: str, graph: Graph, facts: dict[str, ScriptFacts], resolver: Resolver) -> None:

@@ -34,8 +34,10 @@ class Resolver:
         self._by_stem: defaultdict[str, list[str]] = defaultdict(list)
         for path in self._paths:
             if path.endswith(_EXTENSIONS):
-                for stem in {_ENDING.sub("", path), path.rpartition(".")[0]}:
-                    self._by_stem[stem].append(path)
+                stem = path.rpartition(".")[0]
+                self._by_stem[stem].append(path)
+                if "." in name_of(stem) and (shorter := _ENDING.sub("", path)) != stem:
+                    self._by_stem[shorter].append(path)
         self._known: dict[tuple[str, str], list[Node]] = {}
 
     def resolve(self, name: str, importer: str) -> list[Node]:
@@ -89,9 +91,10 @@ class Resolver:
 
     def _file(self, place: str) -> list[str]:
         exact = [place] if place in self._paths else []
-        # TypeScript has `./a.js` mean `./a.ts`.
-        sources = (path for path in self._by_stem.get(_COMPILED.sub("", place), ()) if path.endswith(("ts", "tsx")))
-        return [*dict.fromkeys((*exact, *self._by_stem.get(place, ()), *sources))]
+        found = exact + self._by_stem.get(place, [])
+        if compiled := _COMPILED.search(place):  # TypeScript has `./a.js` mean `./a.ts`.
+            found += [path for path in self._by_stem.get(place[: compiled.start()], ()) if path.endswith(("ts", "tsx"))]
+        return found
 
     def _folder(self, folder: str) -> list[str]:
         package = self._projects.packages.get(folder, {})
@@ -136,14 +139,15 @@ class Resolver:
         if "/" not in name and not _ALIAS_MARK.match(name):
             return []
         ending = _COMPILED.sub("", _ALIAS_MARK.sub("", name).lstrip("/"))
-        places = [place for place in self._places_named.get(name_of(ending), ()) if f"/{place}".endswith(f"/{ending}")]
+        named = self._places_named.get(name_of(ending), ())
+        places = sorted(place for place in named if f"/{place}".endswith(f"/{ending}"))
         own = self._projects.package_of(importer)
         return self.files_at([place for place in places if is_within(place, own)] or places)
 
     @cached_property
     def _places_named(self) -> dict[str, list[str]]:
         places = defaultdict(list)
-        for place in sorted({*self._paths, *self._by_stem, *map(folder_of, self._by_stem)}):
+        for place in {*self._paths, *self._by_stem, *map(folder_of, self._by_stem)}:
             places[name_of(place)].append(place)
         return places
 
