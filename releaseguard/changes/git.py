@@ -84,7 +84,9 @@ def staged_change(folder: Path, index_file: str | None) -> Iterator[Change]:
             fix = "Resolve any conflicts, or pipe `git diff --cached` into --diff -"
             raise InputError(f"Cannot read what is staged in {place_of(found)}: {error}. {fix}.") from None
         sha = str(tip.id) if tip else None
-        yield Change(files, Revisions(repository.path, sha, sha, sha, str(tree.id), "HEAD", "staged", snapshot_dir))
+        yield Change(
+            files, Revisions(repository.path, sha, sha, sha, str(tree.id), "HEAD", "staged changes", snapshot_dir)
+        )
 
 
 def commit_change(repository: pygit2.Repository, sha: str) -> Change:

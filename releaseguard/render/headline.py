@@ -70,7 +70,7 @@ def scope(decision: Decision) -> str:
     size = f"{count(len(files), 'file')}, +{added:,} -{removed:,}"
     if revisions is None:
         return f"{size}, from a patch"
-    head = "the working tree" if revisions.snapshot_dir else _name(revisions.head_name)
+    head = f"the {revisions.head_name}" if revisions.snapshot_dir else _name(revisions.head_name)
     base = _name(revisions.base_name) if revisions.target else revisions.base_name
     return f"{size}, {head} against {base}"
 

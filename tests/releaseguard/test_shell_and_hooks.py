@@ -23,7 +23,9 @@ def test_the_hook_judges_what_would_be_committed(repo):
     first = repo.sha()
     repo.git("commit", "--all", "-m", "This stages it in a temporary index", check=False)
     assert repo.sha() == first
-    assert "config/secrets.yaml:1" in (repo.path / ".git/report").read_text()
+    report = (repo.path / ".git/report").read_text()
+    assert "config/secrets.yaml:1" in report
+    assert "the staged changes against HEAD" in report
 
 
 def test_staged_names_the_whole_change():
