@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support import in_process
 from tests.support.command import agent_of, analyzer, assert_input_error, report
 from tests.support.repo import Repo
 
@@ -140,10 +141,10 @@ def test_a_shallow_clone_is_an_error_whose_remedy_works(repo, tmp_path, flags, b
         ([], {}, {"ANTHROPIC_BASE_URL": "localhost"}, ["ANTHROPIC_BASE_URL", "https://"]),
     ],
 )
-def test_bad_input_exits_2_with_one_message(repo, arguments, files, env, phrases):
+def test_bad_input_exits_2_with_one_message(repo, no_workers, arguments, files, env, phrases):
     repo.commit()
     repo.write(files)
-    assert_input_error(analyzer("analyze", *arguments, cwd=repo.path, env=env), *phrases)
+    assert_input_error(in_process.analyzer("analyze", *arguments, cwd=repo.path, env=env), *phrases)
 
 
 def test_demo_shows_all_three_verdicts_and_leaves_nothing_behind(tmp_path):

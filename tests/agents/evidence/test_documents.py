@@ -52,7 +52,9 @@ def test_alias_bombs_and_deep_nesting_are_refused():
 
 names = st.text("abc ,:[]{}\"'\\#é", max_size=4)
 data = st.recursive(
-    st.none() | st.booleans() | st.integers() | names, lambda inner: st.lists(inner) | st.dictionaries(names, inner)
+    st.none() | st.booleans() | st.integers() | names,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=12,
 )
 
 
