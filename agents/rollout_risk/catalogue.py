@@ -30,8 +30,8 @@ def _may_migrate(scan: Scan) -> bool:
     return any(may_migrate(file, scan.evidence) for file in scan.change.files)
 
 
-def _has_links(scan: Scan) -> bool:
-    return any(file.content is Content.SYMLINK for file in scan.change.files)
+def _has_links_or_binaries(scan: Scan) -> bool:
+    return any(file.content in (Content.SYMLINK, Content.BINARY) for file in scan.change.files)
 
 
 _CONCERNED: dict[str, Callable[[Scan], bool]] = {
@@ -45,7 +45,7 @@ _CONCERNED: dict[str, Callable[[Scan], bool]] = {
     "openapi": _beyond_programs_and_prose,
     "spec_drift": _always,
     "policy_change": _beyond_programs_and_prose,
-    "links": _has_links,
+    "not_text": _has_links_or_binaries,
 }
 """Each module that has a `DETECTOR`, with a test that is false only where it would have nothing to say."""
 

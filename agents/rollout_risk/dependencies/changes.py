@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from agents.rollout_risk.dependencies.model import declares_packages
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus
-from arbitration.paths import is_lockfile
+from arbitration.paths import is_lockfile, name_of
 
 if TYPE_CHECKING:
     from agents.rollout_risk.dependencies.manifests import ManifestChange
+
+_TEXT_LOCKS = ("yarn", "bun", "deno", "cargo", "poetry", "pdm", "uv", "pipfile", "composer", "gemfile")
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,17 @@ def dependency_changes(scan: Scan) -> Iterator[DependencyChanges]:
         manifests = list(manifest_changes(scan))
     lockfiles = [file for file in files if is_lockfile(file.path) and (file.hunks or file.content is not Content.TEXT)]
     for file in lockfiles:
-        if file.content is Content.BINARY:
+        if file.content is Content.BINARY and _may_be_binary(file.path):
             scan.disclose(file.path, "It is a binary lockfile, so its sources were not checked.")
         elif file.content is not Content.TEXT and file.status is not FileStatus.DELETED:
             scan.could_not_read(file.path, "It is a lockfile, but its text could not be read.")
     yield DependencyChanges(scan, manifests, lockfiles)
+
+
+def _may_be_binary(lockfile: str) -> bool:
+    """Bun's older format is, and so are the `.lock` files of many tools that are not package managers."""
+    stem, _, extension = name_of(lockfile).lower().rpartition(".")
+    return extension == "lockb" or (extension == "lock" and stem not in _TEXT_LOCKS)
 
 
 def _is_new_build_script(scan: Scan, file: FileChange) -> bool:

@@ -13,7 +13,7 @@ from arbitration.paths import is_code, name_of
 from arbitration.text import code, split_lines
 
 _NAME = re.compile(r"(?i)(docker|container)file([._-].*)?|.*\.(docker|container)file")
-_NOT_A_DOCKERFILE = re.compile(r"\.(dockerignore|ya?ml|json|toml|txt|patch|j2|tmpl|tpl|erb|in)$")
+_NOT_A_DOCKERFILE = re.compile(r"\.(dockerignore|ya?ml|json|toml|txt|patch|j2|tmpl|tpl|erb|in|png|jpe?g|svg|pdf|gz)$")
 _KEYWORD = re.compile(
     "ADD|ARG|CMD|COPY|ENTRYPOINT|ENV|EXPOSE|FROM|HEALTHCHECK|LABEL|MAINTAINER|ONBUILD|RUN|SHELL|STOPSIGNAL|USER"
     "|VOLUME|WORKDIR"

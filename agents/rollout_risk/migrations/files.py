@@ -67,7 +67,7 @@ def _may_be_migration(file: FileChange, path: str) -> bool:
 
 def _texts(scan: Scan, file: FileChange) -> tuple[str | None, str | None]:
     old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
-    if (old is None or new is None) and is_likely_migration(file.path):
+    if (old is None or new is None) and (is_likely_migration(file.path) or place_of(file.path, old or new or "")):
         if not scan.evidence.patch_only or file.content is not Content.TEXT:
             scan.could_not_read(file.path, "The migration is binary, too large or missing.")
         elif _changes_code(file):

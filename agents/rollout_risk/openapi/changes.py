@@ -19,6 +19,8 @@ from agents.rollout_risk.rule import Hit
 from agents.rollout_risk.scan import RENAMED_AWAY, Scan
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.findings import WHOLE_CHANGE
+from arbitration.paths import name_of
+from arbitration.text import words
 
 _SCHEMA_KEY = re.compile(
     r"""(?:^|[{,])[ \t-]*+["']?"""
@@ -96,11 +98,8 @@ class _Comparison:
     def _unread_spec(self, file: FileChange) -> bool:
         if self._evidence.patch_only and file.content is Content.TEXT:
             return hunks_look_like_spec(file)
-        if (
-            recognise.is_named_as_spec(file.path)
-            and is_contract_path(file.path)
-            and file.content is not Content.SYMLINK
-        ):
+        named = recognise.is_named_as_spec(file.path) or not recognise.SPEC_WORDS.isdisjoint(words(name_of(file.path)))
+        if named and is_contract_path(file.path) and file.content is not Content.SYMLINK:
             self._scan.could_not_read(file.path, "It is named as an API specification, but could not be read.")
         return False
 
