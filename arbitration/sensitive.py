@@ -24,17 +24,30 @@ _CATEGORIES = {
         r"|\w*credential\w*|\w*password\w*|\w*passwd|pass phrase|pass key|2 fa|mfa|[th]?otp|(two|multi|2) factor"
         r"|jwt|jwk|rbac|csrf|xsrf|scim",
         path_terms=r"permission\w*|perms|creds|acl|access control|impersonat\w+|sudoers"
-        r"|(session|access|refresh|bearer|api|id) token|session (cookie|controller)|sessions controller"
-        r"|security config(uration)?|pwd (reset|hash)|(reset|forgot|change) pwd",
-        places=r"/\.htaccess$|/initializers/(devise|doorkeeper|session_store)\.rb$",
+        # Alone, a session may be a recording and a token a piece of syntax.
+        r"|(session|access|refresh|api|id|reset|invite|verify|validate|revoke|security) token|bearer"
+        r"|token (store|service|validator|verifier|refresh|revocation|exchange|issuer|blacklist|denylist)"
+        r"|sessions? (cookie|controller|store|manager|middleware|backend|guard|expiry|fixation)"
+        r"|(user|admin|cookie|secure|revoke) session|(secure|signed) cookie|remember me|identity provider"
+        r"|security config(uration)?|pwd (reset|hash)|(reset|forgot|change) pwd"
+        r"|account (recovery|lockout)|(recovery|backup) code|email verification|verify email|(re|h)?captcha"
+        r"|user role|role (binding|assignment|guard)|access policy|row level security|privilege|sudo|superuser"
+        r"|pkce|paseto|sasl|ntlm|spnego|gssapi|fido|u 2 f|yubikey|abac|casbin|cors|xss|content security policy",
+        places=r"/\.htaccess$|/initializers/(devise|doorkeeper)\.rb$|/pam\.d/|\.rego$"
+        r"|/middlewares?/sessions?\.|/sessions?/(backends?|middleware|store)[./]"
+        r"|/security(/.*)?\.(py|rb|go|java|kt|cs|php|rs|exs?|[jt]s)$|/config/(packages/)?security\.ya?ml$"
+        r"|/app/(policies/.*|models/ability)\.(rb|php)$|/passport([._-]config)?\.[jt]s$|/(firestore|storage)\.rules$",
     ),
     "crypto_secrets": _Category(
         terms=r"\w*crypt(o\w*|ed|er|or|ing|ion)?|cipher\w*|\w*vault|hmac|kms|key (store|chain|ring|pair|gen)",
         path_terms=r"\w*secret|cert|certificate|certbot|signing|signer|tls|mtls|(open)?ssl|x 509|pki|rsa|aes|ecdsa"
         r"|argon 2|pbkdf|verify signature|signature verif\w+|service account key|known hosts"
         r"|gpg|pgp|sops|(api|secret|private|priv|public|pub|signing|access|ssh|master|deploy|license|host) key"
-        r"|key (file|manager|management|rotation|rotator)|id (rsa|dsa|ecdsa|ed 25519)|dot env",
+        r"|key (file|manager|management|rotation|rotator)|id (rsa|dsa|ecdsa)|ed 25519|dot env"
+        r"|(webhook|check|validate) signature|signature (check|validat\w+)|signed url|presign(ed)?|secure random"
+        r"|fernet|libsodium|hsm|pkcs|sshd|ca bundle|trust store",
         places=r"\.(env(rc|s)?|pem|crt|p12|pfx|jks)(?![a-z])|\.(key|pub|cer|csr|der|p8|ppk|kdbx|keytab|asc)(\.enc|\.bak)?$"
+        r"|\.(age|ovpn|p7b|mobileprovision)$|/\.(aws/|docker/config\.json$)"
         r"|/\.(ssh/|netrc$|pgpass$|pypirc$)|/(api|private|ssh|access)/keys?[./]|/service[_-]?account\.json$",
     ),
     "migrations": _Category(
@@ -46,7 +59,8 @@ _CATEGORIES = {
     "infra_cicd": _Category(
         terms=r"terraform\w*|terragrunt|kubernetes|helm|kustomiz\w+|pulumi|cloud formation|ansible",
         path_terms=r"k 8 s|kube|docker file|containerfile|docker compose|iam|cloudflare|cloudfront|cdn|waf"
-        r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold|tiltfile|earthfile|fastfile|helmfile|k 3 s|cdk",
+        r"|jenkinsfile|procfile|vagrantfile|argocd|skaffold|tiltfile|earthfile|fastfile|helmfile|k 3 s|cdk"
+        r"|firewall|security group|seccomp|apparmor|selinux|caddyfile|cloud init|samconfig",
         places=r"/\.(github|gitea|forgejo|depot)/(workflows|actions|pr-deploy|scripts|dependabot\.|settings\.)"
         r"|/\.(circleci|buildkite|woodpecker|tekton|semaphore|teamcity|ci|husky|githooks|zuul\.d|devcontainer)/|/\.gitlab/.*\.ya?ml$"
         r"|gitlab-ci[^/]*\.ya?ml$|\.(tf|tfvars|tfstate|bicep)(\.json)?$|/(bin|scripts?)/deploy"
@@ -55,11 +69,13 @@ _CATEGORIES = {
         r"|compose|chart|serverless|goreleaser|pre-commit-config|mergify|deployment)([.-][^/]*)?\.ya?ml$"
         r"|/(fly|netlify|wrangler)\.toml$|/vercel\.json$|/\.?(cirrus|codemagic|heroku|render)\.ya?ml$"
         r"|\.(tofu|nomad|pkr\.hcl)$|/docker-bake\.|/\.dockerignore$|/(docker-)?entrypoint\.sh$|/nginx\.conf"
-        r"|^/ci/.*\.(sh|ya?ml)$|/\.?renovate(rc)?(\.json5?)?$|/\.releaserc",
+        r"|^/ci/.*\.(sh|ya?ml)$|/\.?renovate(rc)?(\.json5?)?$|/\.releaserc"
+        r"|/\.(ebextensions|platform|harness|github/rulesets)/|/(haproxy\.cfg|amplify\.ya?ml)$",
     ),
     "billing": _Category(
         terms=r"\w*billing\w*|billable|\w*payment\w*|stripe(?!s\b)|paypal|invoic\w+|pricing|payout|refund"
-        r"|braintree|adyen|chargebee|credit card",
+        r"|braintree|adyen|chargebee|credit card|razorpay|klarna|recurly|chargeback|dunning|paywall",
+        path_terms=r"(apple|google) pay|in app purchase|card number|checkout session|iban|sepa",
     ),
     "public_api": _Category(terms=r"open api|async api|api schema|swagger\w*|public api"),
     "deps_toolchain": _Category(
@@ -68,7 +84,8 @@ _CATEGORIES = {
         r"|/\.(nvmrc|tool-versions|(node|python|ruby|go|java)-version|npmrc|yarnrc(\.yml)?|pnpmfile\.cjs"
         r"|gitmodules|gitattributes|bazelversion|sdkmanrc)$|/(rust-toolchain(\.toml)?|\.?mise\.toml|pip\.(conf|ini)|uv\.toml|bunfig\.toml)$"
         r"|/vendor/modules\.txt$|/patches/[^/]*[+@]\d[^/]*\.patch$"
-        r"|/\.(cargo|yarn|mvn)/|/gradle/wrapper/|/(gradlew|mvnw)$|/node_modules/|/requirements[^/]*\.(txt|in)$",
+        r"|/\.(cargo|yarn|mvn)/|/gradle/wrapper/|/(gradlew|mvnw)$|/node_modules/|/requirements[^/]*\.(txt|in)$"
+        r"|/(\.condarc|\.bazelrc|module\.bazel|\.bundle/config|\.pnp\.cjs|shell\.nix)$|^/environment\.ya?ml$",
     ),
     "stamp_policy": _Category(
         path_terms="codeowners",

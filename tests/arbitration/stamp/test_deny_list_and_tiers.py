@@ -13,16 +13,21 @@ DENIED = {
     "auth": "ui/useOAuthFlow.ts idp/SAMLResponse.cs net/oauth2client.go ui/SignInButton.tsx ui/signups/a.ts "
     "api/unauthorized.py api/Authorisation.kt ui/2FAPrompt.vue core/permissions.py docs/passwords.md "
     "tests/test_login.py ui/MFAs.ts lib/aUtH.py db/session_tokens.py auth0/client.js ui/Reauthenticate.tsx "
-    "api/[...nextauth].ts net/authheader.go app/sessions_controller.rb web/SecurityConfig.java idp/okta.py",
+    "api/[...nextauth].ts net/authheader.go app/sessions_controller.rb web/SecurityConfig.java idp/okta.py "
+    "lib/session_store.py web/SessionManager.ts app/middleware/session.py sessions/backends.py lib/verify_token.py "
+    "lib/TokenValidator.java core/security.py app/policies/post_policy.rb lib/user_roles.py ui/ReCaptcha.tsx",
     "crypto_secrets": "ops/clientSecrets.json lib/encryption.rb lib/Decryptor.java web/.env.local prod.env .envrc "
     "ops/server.key ops/ca.pem.bak ui/APIKeys.tsx lib/privatekey.go ops/certs/a.txt api/keys.py home/id_rsa "
-    "lib/openssl.c lib/aes_gcm.rs ops/serviceAccountKey.json hooks/verify_signature.py",
+    "lib/openssl.c lib/aes_gcm.rs ops/serviceAccountKey.json hooks/verify_signature.py "
+    "hooks/webhook_signature.py lib/presigned_url.go lib/ed25519.c etc/sshd_config .aws/config",
     "migrations": "app/datamigrations/a.py jobs/BackfillOrders.java db/V12__a.sql ops/schemaChanges.md db/1_a.up.sql "
     "db/migrationrunner.go drizzle/0001_a.sql",
     "infra_cicd": ".gitea/workflows/a.yml .circleci/config.yml Jenkinsfile ops/prod.tfvars docker-compose.dev.yml "
     "ops/K8sClient.go ops/IAMRoles.ts api.Dockerfile ops/deploy-prod.sh .github/pr-deploy/a.txt "
-    "infra/cdk/app.ts ops/main.tofu ci/build.sh docker/entrypoint.sh renovate.json",
-    "billing": "ui/InvoicesTable.tsx lib/invoicing.py lib/StripeWebhook.php ui/pricing2.css lib/prepayments.go",
+    "infra/cdk/app.ts ops/main.tofu ci/build.sh docker/entrypoint.sh renovate.json "
+    "net/firewall.py ops/seccomp.json .ebextensions/a.config",
+    "billing": "ui/InvoicesTable.tsx lib/invoicing.py lib/StripeWebhook.php ui/pricing2.css lib/prepayments.go "
+    "shop/chargebacks.py ui/ApplePayButton.tsx",
     "public_api": "spec/openapi3.json spec/OpenAPISpec.ts web/swagger-ui.js lib/publicApi.ts lib/api_schemas.py",
     "deps_toolchain": "uv.lock a/Gemfile.lock npm-shrinkwrap.json requirements-dev.in requirements/base.txt "
     "lib/Makefile.am .tool-versions .npmrc .gitmodules tests/app/package-lock.json",
@@ -34,7 +39,8 @@ NEAR_MISSES = (
     "shop/catalogIndex.ts hr/secretary.py events/concert.py lib/uncertain.py web/helmet.ts ui/zebra_stripes.css "
     "law/immigration.py geo/miami.py fab/wafer.py ui/hotkeys.ts db/primary_key.py lib/signal.py ui/designing.ts "
     "lib/cryptic.py lib/typescript.ts ui/permissive.ts lib/processor.py web/public/api.js ui/app.environment.ts "
-    "blog/coauthor.py birds/migratory.py lib/session.py lib/signature.py"
+    "blog/coauthor.py birds/migratory.py lib/session.py lib/signature.py replay/session_recording.py db/session.py "
+    "lexer/tokens.py theme/design_tokens.ts aria/roles.ts git/checkout.go SECURITY.md maps/corsica.py ui/separator.tsx"
 )
 
 
