@@ -38,6 +38,14 @@ _CASES: dict[str, Callable[[], tuple[str, str | None, str]]] = {
     "TOML nesting": lambda: ("config/a.toml", None, "a = " + "[" * _MIB),
     "Terraform size": lambda: ("main.tf", None, 'variable "a" {}\n' * 70_000),
     "protobuf size": lambda: ("a.proto", "message A {}\n", "message A {}\n" * 100_000),
+    "protobuf words": lambda: ("a.proto", "message A {}\n", ";" * 900_000),
+    "protobuf name": lambda: ("a.proto", "message A {}\n", f"package {'a.' * 5000}b; message A {{}}\n"),
+    "protobuf nesting": lambda: ("a.proto", "message A {}\n", "message A {" * 20_000),
+    "protobuf hunks": lambda: (
+        "--diff",
+        None,
+        "--- a/a.proto\n+++ b/a.proto\n@@ -1,0 +1,99999 @@\n" + "+a=1\n" * 99_999,
+    ),
     "migration size": lambda: ("migrations/1_a.sql", None, "SELECT 1234567890123456789012345678901;\n" * 110_000),
     "migration steps": lambda: (
         "alembic/versions/1_a.py",

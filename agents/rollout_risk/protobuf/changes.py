@@ -7,7 +7,7 @@ from agents.rollout_risk.api_breaks import Found, is_compiled
 from agents.rollout_risk.protobuf import rules
 from agents.rollout_risk.protobuf.compare import Comparison
 from agents.rollout_risk.protobuf.definitions import Definitions, closeness
-from agents.rollout_risk.protobuf.hunks import breaks_in_hunks
+from agents.rollout_risk.protobuf.hunks import breaks_in_hunks, check_size
 from agents.rollout_risk.protobuf.model import Definition, ProtoFile, qualified
 from agents.rollout_risk.protobuf.type_fit import Types
 from agents.rollout_risk.rule import Hit
@@ -29,8 +29,13 @@ def proto_breaks(scan: Scan, files: list[FileChange]) -> Iterator[Found]:
         elif scan.evidence.patch_only and not is_compiled(file.path):
             scan.could_not_read(file.path, RENAMED_AWAY)
         elif scan.evidence.patch_only and file.content is Content.TEXT:
-            scan.disclose(file.path, "Only a patch was given, so only its changed fields and RPCs were compared.")
-            partly_known.append(file)
+            try:
+                check_size(file)
+            except LimitError as error:
+                scan.could_not_read(file.path, f"It is past a limit ({error.reason}).")
+            else:
+                scan.disclose(file.path, "Only a patch was given, so only its changed fields and RPCs were compared.")
+                partly_known.append(file)
         else:
             scan.could_not_read(file.path, "It is a protobuf file, but its text could not be read.")
     yield from breaks_in_hunks(partly_known, files)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from agents.rollout_risk.api_breaks import Found
 from agents.rollout_risk.protobuf import rules
 from agents.rollout_risk.protobuf.model import Definition, Member, Rpc
+from agents.rollout_risk.protobuf.numbers import Numbers
 from agents.rollout_risk.protobuf.type_fit import SCALARS, Fit, Types
 from agents.rollout_risk.rule import Rule
 from arbitration.text import code, listing
@@ -38,7 +40,7 @@ class Comparison:
 
     def _members(self) -> Iterator[Found]:
         by_name = {member.name: member for member in self.new.members}
-        numbers = {member.name: member.number for member in self.old.members}
+        numbers = self.old.numbers
         # A member that was renumbered is reported as that, and is not the successor of another.
         by_number = {m.number: m for m in reversed(self.new.members) if numbers.get(m.name, m.number) == m.number}
         for old in self.old.members:
@@ -55,7 +57,7 @@ class Comparison:
     def _removed(self, old: Member) -> Iterator[Found]:
         if old.label == "required":
             rule, text = rules.REQUIRED_CHANGED, "was required, and was removed"
-        elif not self.new.reserves(old.number):
+        elif old.number not in self.new.reserved:
             rule = rules.ENUM_VALUE_REMOVED if not old.type else rules.FIELD_REMOVED
             text = f"was removed without reserving number {old.number}"
         elif old.name not in self.new.reserved_names:
@@ -89,10 +91,13 @@ class Comparison:
             yield rules.FIELD_RETYPED, "has a different default"
         if old.oneof != new.oneof:
             text = f"moved into oneof {code(new.oneof)}" if new.oneof else f"moved out of oneof {code(old.oneof)}"
-            # What matters on the wire is which fields displace each other.
-            shared = {m.number for m in self.old.members} & {m.number for m in self.new.members}
-            same_rivals = _rivals(old, self.old) & shared == _rivals(new, self.new) & shared
-            yield rules.MAY_BREAK if same_rivals else rules.FIELD_RETYPED, text
+            yield rules.MAY_BREAK if old.number in self._with_same_rivals else rules.FIELD_RETYPED, text
+
+    @cached_property
+    def _with_same_rivals(self) -> set[int]:
+        """The fields that displace the same others before and after, which is all that a oneof means on the wire."""
+        shared = {m.number for m in self.old.members} & {m.number for m in self.new.members}
+        return {number for group in _rivals(self.old, shared) & _rivals(self.new, shared) for number in group}
 
     def _holds_message(self, field: Member) -> bool:
         found = None if field.type in SCALARS else self.types.head.resolve(field.type, self.new)
@@ -105,14 +110,14 @@ class Comparison:
         if field.type in SCALARS:
             return _numeric(field.default) or None
         enum = (self.types.base if owner is self.old else self.types.head).resolve(field.type, owner)
-        numbers = {member.name: member.number for member in enum.members} if enum else {}
+        numbers = enum.numbers if enum else {}
         number = numbers.get(field.default, field.default)
         return None if number == next(iter(numbers.values()), None) else number
 
     def _additions(self) -> Iterator[Found]:
         known = {key for member in self.old.members for key in (member.name, member.number)}
         for new in (member for member in self.new.members if known.isdisjoint((member.name, member.number))):
-            if self.old.reserves(new.number):
+            if new.number in self.old.reserved:
                 yield self._at_head(new, rules.RENUMBERED, f"takes number {new.number}, which was reserved")
             elif new.label == "required":
                 yield self._at_head(new, rules.REQUIRED_CHANGED, "is new and required")
@@ -121,8 +126,8 @@ class Comparison:
 
     def _reservations(self) -> Iterator[Found]:
         taken = [range(member.number, member.number + 1) for member in self.new.members]
-        covered = sorted(self.new.reserved_numbers + taken, key=lambda numbers: numbers.start)
-        freed = [str(gap) for each in self.old.reserved_numbers if (gap := _first_gap(each, covered)) is not None]
+        covered = Numbers(self.new.reserved_numbers + taken)
+        freed = [str(gap) for each in self.old.reserved_numbers if (gap := covered.first_missing(each)) is not None]
         names = self.old.reserved_names - self.new.reserved_names - {member.name for member in self.new.members}
         if freed := freed + [code(name) for name in sorted(names)]:
             title = f"{code(self.new.name)} no longer reserves {listing(freed)}"
@@ -147,8 +152,13 @@ def _spelled(field: Member) -> str:
     return code(f"repeated {field.type}" if field.label == "repeated" else field.type)
 
 
-def _rivals(field: Member, owner: Definition) -> set[int]:
-    return {other.number for other in owner.members if field.oneof and other.oneof == field.oneof} - {field.number}
+def _rivals(message: Definition, numbers: set[int]) -> set[frozenset[int]]:
+    """Those numbers, grouped by their oneof. A field outside any stands alone."""
+    groups: dict[str | int, set[int]] = {}
+    for field in message.members:
+        if field.number in numbers:
+            groups.setdefault(field.oneof or field.number, set()).add(field.number)
+    return set(map(frozenset, groups.values()))
 
 
 def _numeric(text: str) -> object:
@@ -156,11 +166,3 @@ def _numeric(text: str) -> object:
         with suppress(ValueError):
             return convert()
     return text == "true"
-
-
-def _first_gap(numbers: range, covered: list[range]) -> int | None:
-    position = numbers.start
-    for each in covered:
-        if position in each:
-            position = each.stop
-    return position if position < numbers.stop else None

@@ -3,15 +3,18 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate, chain
 from pathlib import PurePosixPath
 
 from agents.evidence.documents import ParseError
 from agents.evidence.trees import Tree
 from agents.rollout_risk.api_breaks import is_contract_path
-from agents.rollout_risk.protobuf.model import Definition, ProtoFile, Side, qualified
+from agents.rollout_risk.protobuf.model import Definition, ProtoFile, Side
 from agents.rollout_risk.protobuf.reader import read_proto
 from arbitration.paths import extension_of, name_of
+
+_DEFINED_NAME = re.compile(r"\b(?:message|enum|service)\s++(?=(\w+))")
 
 
 class Definitions:
@@ -21,6 +24,7 @@ class Definitions:
         self._tree = tree
         self._side = side
         self._files: dict[str, ProtoFile | None] = {}
+        self._imports = cache(self._imported_definitions)
 
     def read(self, path: str, text: str) -> ProtoFile:
         """Raises `ParseError`."""
@@ -35,16 +39,12 @@ class Definitions:
         own = next((user.file.definitions[each] for each in candidates if each in user.file.definitions), None)
         if own is not None and own.kind in ("message", "enum"):
             return own
-        imported = list(self._imported(user.file))
-        return next(
-            (file.definitions[each] for each in candidates for file in imported if each in file.definitions), None
-        )
+        return next(filter(None, map(self._imports(user.file).get, candidates)), None)
 
     def find(self, definition: Definition) -> Definition | None:
         """A definition of the same name anywhere in the repository."""
-        outermost = re.compile(rf"\b(message|enum|service)\s+{re.escape(definition.name.partition('.')[0])}\b")
-        for path, text in self._texts.items():
-            file = self._load(path) if definition.file.package in text and outermost.search(text) else None
+        for path, text in self._texts_defining.get(definition.name.partition(".")[0], ()):
+            file = self._load(path) if definition.file.package in text else None
             if file and (found := file.definitions.get(definition.full_name)):
                 return found
         return None
@@ -58,18 +58,30 @@ class Definitions:
         return paths
 
     @cached_property
-    def _texts(self) -> dict[str, str]:
-        paths = (path for paths in self._paths_by_name.values() for path in paths if is_contract_path(path))
-        return {path: self._tree.text(path) or "" for path in paths}
+    def _texts_defining(self) -> dict[str, list[tuple[str, str]]]:
+        """For each short name, the path and text of every file that seems to define it."""
+        texts: dict[str, list[tuple[str, str]]] = {}
+        for path in filter(is_contract_path, chain.from_iterable(self._paths_by_name.values())):
+            text = self._tree.text(path) or ""
+            for name in set(_DEFINED_NAME.findall(text)):
+                texts.setdefault(name, []).append((path, text))
+        return texts
+
+    def _imported_definitions(self, file: ProtoFile) -> dict[str, Definition]:
+        """The first import to define a name has it."""
+        return {name: each for found in [*self._imported(file)][::-1] for name, each in found.definitions.items()}
 
     def _imported(self, file: ProtoFile) -> Iterator[ProtoFile]:
-        names = [*file.imports, *file.public_imports]
+        names, seen = [*file.imports, *file.public_imports], set()
         for name in names:
+            if name in seen:
+                continue
+            seen.add(name)
             # The include roots are not known, so the nearest file whose path ends in the import stands for it.
             paths = [path for path in self._paths_by_name.get(name_of(name), ()) if f"/{path}".endswith(f"/{name}")]
             if paths and (found := self._load(max(paths, key=lambda path: closeness(path, file.path)))):
                 yield found
-                names.extend(each for each in found.public_imports if each not in names)
+                names += found.public_imports
 
     def _load(self, path: str) -> ProtoFile | None:
         if path not in self._files:
@@ -84,8 +96,8 @@ class Definitions:
 def possible_names(name: str, user: Definition) -> list[str]:
     if name.startswith("."):
         return [name[1:]]
-    scopes = user.full_name.split(".")
-    return [qualified(".".join(scopes[:length]), name) for length in range(len(scopes), -1, -1)]
+    scopes = accumulate((f"{part}." for part in user.full_name.split(".")), initial="")
+    return [scope + name for scope in scopes][::-1]
 
 
 def closeness(path: str, other: str) -> int:

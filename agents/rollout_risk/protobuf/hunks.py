@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, cast
 
-from agents.evidence.documents import ParseError
+from agents.evidence.documents import LimitError, ParseError
 from agents.evidence.trees import Tree
 from agents.rollout_risk.api_breaks import Found
 from agents.rollout_risk.protobuf import rules
@@ -13,15 +13,27 @@ from agents.rollout_risk.protobuf.compare import Comparison
 from agents.rollout_risk.protobuf.definitions import Definitions
 from agents.rollout_risk.protobuf.model import Definition, ProtoFile, Side
 from agents.rollout_risk.protobuf.reader import read_proto
+from agents.rollout_risk.protobuf.syntax import bare_text
 from agents.rollout_risk.protobuf.type_fit import Types
 from arbitration.change import FileChange, Line
 from arbitration.text import code
+
+MAX_LINES = 20_000
 
 _OPENING = re.compile(r"\s*(message|enum|service)\s+(\w+)")
 _PACKAGE = re.compile(r"\s*package\s+([\w.]+)")
 _RPC = re.compile(r"\s*rpc\s+\w+\s*\([^()]*\)\s*returns\s*\([^()]*\)")
 _VALUE = re.compile(r"\s*[A-Z]\w*\s*=\s*-?\d+")
 _UNNAMED = "…"
+
+
+def check_size(file: FileChange) -> None:
+    """Raises `LimitError`. Each line costs a parse of its own."""
+    lines = [line[1:] for hunk in file.hunks for line in hunk.lines]
+    if len(lines) > MAX_LINES:
+        raise LimitError(f"its hunks have more than {MAX_LINES:,} lines")
+    # A hunk may show only the start of a block comment, which must not hide the lines after it from the count.
+    bare_text("\n".join(lines).replace("/*", "**"))
 
 
 def breaks_in_hunks(files: list[FileChange], all_files: list[FileChange]) -> Iterator[Found]:

@@ -1,9 +1,11 @@
 """What a `.proto` file says about the wire. Types are as written, until `Definitions` resolves them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from agents.rollout_risk.api_breaks import Found
+from agents.rollout_risk.protobuf.numbers import Numbers
 from agents.rollout_risk.rule import Hit, Rule
 
 Side = Literal["base", "head"]
@@ -53,8 +55,13 @@ class Definition:
     def full_name(self) -> str:
         return qualified(self.file.package, self.name)
 
-    def reserves(self, number: int) -> bool:
-        return any(number in numbers for numbers in self.reserved_numbers)
+    @cached_property
+    def reserved(self) -> Numbers:
+        return Numbers(self.reserved_numbers)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {member.name: member.number for member in self.members}
 
 
 @dataclass(eq=False)

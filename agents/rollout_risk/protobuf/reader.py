@@ -1,6 +1,7 @@
 """From a syntax tree to definitions."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from agents.evidence.documents import LimitError, ParseError
 from agents.rollout_risk.protobuf.model import Definition, Member, ProtoFile, Rpc, Side, qualified
 from agents.rollout_risk.protobuf.syntax import syntax_tree
 
+MAX_NAME_CHARACTERS = 1000
 _MAX_FIELD_NUMBER = 2**29 - 1
 _MAX_ENUM_NUMBER = 2**31 - 1
 _FIELDS = ("MessageFieldDecl", "MapFieldDecl", "OneofFieldDecl", "ExtensionFieldDecl", "GroupDecl", "OneofGroupDecl")
@@ -44,6 +46,8 @@ class _Reader:
 
     def _define(self, kind: Any, name: str, node: Any) -> Definition:
         definition = Definition(kind, name, self._file, node.start.line)
+        if len(definition.full_name) > MAX_NAME_CHARACTERS:
+            raise LimitError(f"a full name has more than {MAX_NAME_CHARACTERS:,} characters", definition.line)
         self._file.definitions[definition.full_name] = definition
         return definition
 
@@ -64,7 +68,8 @@ class _Reader:
         message = self._define("message", name, node)
         message.members = [self._field(each, name) for each in _children(node, *_FIELDS)]
         for oneof in _children(node, "OneofDecl"):
-            message.members += [self._field(f, name, oneof.oneofName().getText()) for f in _children(oneof, *_FIELDS)]
+            oneof_name = oneof.oneofName().getText()
+            message.members += [self._field(each, name, oneof_name) for each in _children(oneof, *_FIELDS)]
         numbers: set[int] = set()
         for member in sorted(message.members, key=lambda member: member.line):
             if member.number in numbers:
@@ -82,14 +87,11 @@ class _Reader:
             self._message(node, qualified(scope, name))
             type_name, name = name, name.lower()
         elif _kind(node) == "MapFieldDecl":
-            label, map_key, type_name = (
-                "map",
-                node.mapType().mapKeyType().getText(),
-                node.mapType().typeName().getText(),
-            )
+            types = node.mapType()
+            label, map_key, type_name = "map", types.mapKeyType().getText(), types.typeName().getText()
         else:
             type_name = next(each.getText() for each in node.children if _kind(each).endswith("TypeName"))
-        features = self._options | options
+        features = ChainMap(options, self._options)
         if features.get("features.field_presence") == "LEGACY_REQUIRED":
             label = "required"
         return Member(

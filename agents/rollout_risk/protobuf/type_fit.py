@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 from agents.rollout_risk.protobuf.definitions import Definitions, possible_names
 from agents.rollout_risk.protobuf.model import Definition
@@ -40,12 +41,13 @@ class Types:
             return Fit.BROKEN
         if new.full_name in (old.full_name, self.new_names.get(old.full_name)):
             return Fit.SAME
-        return Fit.COMPATIBLE if old.kind == "enum" and _values(old) <= _values(new) else Fit.BROKEN
+        return Fit.COMPATIBLE if old.kind == "enum" and _keeps_values(old, new) else Fit.BROKEN
 
 
 def _is_local(name: str, user: Definition) -> bool:
     return any(candidate in user.file.definitions for candidate in possible_names(name, user))
 
 
-def _values(enum: Definition) -> set[tuple[str, int]]:
-    return {(member.name, member.number) for member in enum.members}
+@lru_cache(maxsize=16)
+def _keeps_values(old: Definition, new: Definition) -> bool:
+    return old.numbers.items() <= new.numbers.items()

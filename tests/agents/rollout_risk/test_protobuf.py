@@ -1,9 +1,13 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agents.evidence.documents import LimitError, ParseError
 from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.protobuf import hunks
+from agents.rollout_risk.protobuf.numbers import Numbers
 from agents.rollout_risk.protobuf.reader import read_proto
-from tests.support.analysis import on_repo
+from tests.support.analysis import on_patch, on_repo
 
 HEADER = 'syntax = "proto3";\npackage shop;\n'
 MONEY = "message Money { int64 cents = 1; }\n"
@@ -97,3 +101,40 @@ def test_field_changes(repo, old, new, rule):
 def test_a_new_file_that_does_not_parse_is_a_needed_gap(repo):
     result = on_repo(RolloutRiskAgent(), repo.propose({}, {"a.proto": "message {"}))
     assert [gap.path for gap in result.unexamined if gap.needed] == ["a.proto"]
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [(";" * 200_001, "words and signs"), (f"package {'a.' * 500}b; message A {{}}", "full name")],
+    ids=["tokens", "name"],
+)
+def test_a_file_past_a_limit_is_refused_by_name(text, limit):
+    with pytest.raises(LimitError, match=limit):
+        read_proto(text, "a.proto", "head")
+
+
+def test_hunks_past_the_limit_are_a_needed_gap(repo, monkeypatch):
+    monkeypatch.setattr(hunks, "MAX_LINES", 3)
+    result = on_patch(RolloutRiskAgent(), repo.propose({"a.proto": HEADER}, {"a.proto": HEADER + MONEY + ORDER}))
+    assert [gap.reason for gap in result.unexamined if gap.needed] == [
+        "It is past a limit (its hunks have more than 3 lines)."
+    ]
+
+
+def test_inputs_that_once_stalled_the_parser():
+    option = "option " + "(a)." * 500 + 'b = "é";\n'
+    file = read_proto(option + 'message A { int32 a = 1 [json_name = "größe"]; }', "a.proto", "head")
+    assert file.definitions["A"].members[0].json_name == "größe"
+    for text in ('"\\' * 50_000, "message é {}"):
+        with pytest.raises(ParseError, match="syntax error"):
+            read_proto(text, "a.proto", "head")
+
+
+_RANGES = st.builds(range, st.integers(-3, 12), st.integers(-3, 12))
+
+
+@given(st.lists(_RANGES, max_size=5), _RANGES)
+def test_numbers_agree_with_a_plain_set(ranges, asked):
+    plain, numbers = {number for each in ranges for number in each}, Numbers(ranges)
+    assert {number for number in range(-5, 15) if number in numbers} == plain
+    assert numbers.first_missing(asked) == min(set(asked) - plain, default=None)
