@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from arbitration.text import split_lines
+
 SYMLINK_MODE = 0o120000
 SUBMODULE_MODE = 0o160000
 
@@ -40,6 +42,15 @@ class Line(NamedTuple):
     changed: bool
 
 
+def numbered_lines(text: str) -> list[Line]:
+    """A whole file, in the form that a hunk's lines have."""
+    return [Line(number, line, changed=False) for number, line in enumerate(split_lines(text), 1)]
+
+
+def text_of_lines(lines: Iterable[Line]) -> str:
+    return "\n".join(line.text for line in lines)
+
+
 @dataclass(frozen=True, slots=True)
 class Hunk:
     old_start: int
@@ -62,17 +73,14 @@ class Hunk:
 
 
 @dataclass(frozen=True, slots=True)
-class FileChange:
+class FileEntry:
+    """Which file changed, without what it holds."""
+
     path: str
     """The path at head; for a deleted file, the path that it had."""
     status: FileStatus
     old_path: str | None = None
     """Set only for a rename or a copy."""
-    hunks: tuple[Hunk, ...] = ()
-    content: Content = Content.TEXT
-    old_mode: int | None = None
-    new_mode: int | None = None
-    untracked: bool = False
 
     @property
     def base_path(self) -> str:
@@ -82,6 +90,15 @@ class FileChange:
     def paths(self) -> tuple[str, ...]:
         """Its path, then the one that it was renamed or copied from."""
         return (self.path, self.old_path) if self.old_path else (self.path,)
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange(FileEntry):
+    hunks: tuple[Hunk, ...] = ()
+    content: Content = Content.TEXT
+    old_mode: int | None = None
+    new_mode: int | None = None
+    untracked: bool = False
 
     @property
     def additions(self) -> int:
@@ -138,6 +155,6 @@ class Change:
     """The kind of forge that holds that request."""
 
 
-def paths_of(files: Iterable[FileChange]) -> set[str]:
+def paths_of(files: Iterable[FileEntry]) -> set[str]:
     """Both sides of every rename and copy."""
     return {path for file in files for path in file.paths}

@@ -3,17 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from arbitration.change import Content, FileChange, FileStatus
+from arbitration.change import Content, FileChange, FileEntry, FileStatus
 from arbitration.stamp.live import LiveRequest
 from arbitration.stamp.policy import StampPolicy
 from arbitration.verdict import Signal
 
 
 @dataclass(frozen=True, slots=True)
-class ChangedFile:
-    path: str
+class ChangedFile(FileEntry):
     status: FileStatus = FileStatus.MODIFIED
-    old_path: str | None = None
     lines: int = 0
     """Added and removed."""
     content: Content = Content.TEXT
@@ -24,11 +22,6 @@ class ChangedFile:
     def of(cls, file: FileChange) -> "ChangedFile":
         lines = file.additions + file.deletions
         return cls(file.path, file.status, file.old_path, lines, file.content, file.old_mode, file.new_mode)
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        """Both sides of a rename or a copy."""
-        return (self.path, self.old_path) if self.old_path else (self.path,)
 
     @property
     def is_plain(self) -> bool:

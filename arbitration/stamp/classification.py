@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from arbitration.change import FileStatus
+from arbitration.change import FileStatus, paths_of
 from arbitration.globs import matches_any
 from arbitration.paths import extension_of, folder_of, is_code, is_manifest, is_production, is_test, name_of
 from arbitration.stamp.case import Case, ChangedFile
@@ -53,7 +53,7 @@ class Classification:
 
 def classify_change(case: Case) -> Classification:
     policy, files = case.policy, case.files
-    paths = sorted({path for file in files for path in file.paths})
+    paths = sorted(paths_of(files))
     denied: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
         for category in categories_of(path, policy):

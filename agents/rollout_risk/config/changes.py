@@ -11,7 +11,7 @@ from agents.rollout_risk.config.recognise import Role, is_helm_template, is_name
 from agents.rollout_risk.config.secret_files import is_unformatted_secrets, read_unformatted
 from agents.rollout_risk.config.settings import Setting, flatten, show
 from agents.rollout_risk.scan import RENAMED_AWAY, Parsed, Scan
-from arbitration.change import Content, FileChange, FileStatus, Hunk, Line
+from arbitration.change import Content, FileChange, FileStatus, Hunk, numbered_lines, text_of_lines
 from arbitration.paths import extension_of, is_code, is_production
 from arbitration.text import split_lines
 
@@ -160,7 +160,7 @@ def _is_template(scan: Scan, file: FileChange) -> bool:
 def _read_by_line(scan: Scan, file: FileChange, side: str) -> list[Document]:
     text = scan.evidence.old_text(file) if side == "old" else scan.evidence.new_text(file)
     if text is not None:
-        return read_fragments(Line(number, line, False) for number, line in enumerate(split_lines(text), 1))
+        return read_fragments(numbered_lines(text))
     hunks = ((hunk.old_lines() if side == "old" else hunk.new_lines(), hunk.heading) for hunk in file.hunks)
     return [document for lines, heading in hunks for document in read_fragments(lines, heading)]
 
@@ -185,7 +185,7 @@ def _is_free_form(scan: Scan, file: FileChange, old: Parsed) -> bool:
     if extension_of(file.path) in ("conf", "cfg", "properties"):
         return True
     # Template marks that were there while the file still parsed do not explain why it no longer does.
-    text = "\n".join(line.text for line in file.added_lines()) if old.documents else scan.evidence.new_text(file)
+    text = text_of_lines(file.added_lines()) if old.documents else scan.evidence.new_text(file)
     needs_quotes = format_of(file.path) in ("json", "toml")
     return bool(_TEMPLATE_SYNTAX.search(text or "") or (needs_quotes and _BARE_VARIABLE.search(text or "")))
 

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 from agents.evidence.documents import ParseError
 from agents.rollout_risk.dependencies.model import Dependency, Manifest
-from arbitration.change import Line
-from arbitration.text import split_lines
+from arbitration.change import Line, numbered_lines
 
 _VERBS = ("module", "go", "toolchain", "godebug", "require", "replace", "exclude", "retract", "tool", "ignore", "use")
 _MAJOR_SUFFIX = re.compile(r"[/.]v\d+$")
 
 
 def read_module(text: str) -> Manifest:
-    return _read((Line(number, line, False) for number, line in enumerate(split_lines(text), 1)), "", strict=True)
+    return _read(numbered_lines(text), "", strict=True)
 
 
 def read_hunk(lines: list[Line], heading: str) -> Manifest:

@@ -1,12 +1,12 @@
 """What matters in a lockfile, found by searching its text. Lockfiles are too large to be worth parsing."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 from agents.rollout_risk.dependencies.sources import host_of, source_of
 from agents.rollout_risk.scan import Scan
-from arbitration.change import FileChange, Line
+from arbitration.change import FileChange, text_of_lines
 from arbitration.paths import name_of
 
 # Not `url` in a JSON lockfile, where it is a link for funding.
@@ -29,7 +29,7 @@ def new_sources(scan: Scan, file: FileChange) -> dict[str, int]:
         for source, is_registry in _sources(line.text):
             added.setdefault(source, line.number)
             registries.update([source] if is_registry else [])
-    nearby = _joined(line for hunk in file.hunks for line in hunk.old_lines()) if added else ""
+    nearby = text_of_lines(line for hunk in file.hunks for line in hunk.old_lines()) if added else ""
     known = dict(_sources(nearby))
     if added.keys() - known.keys():
         known |= _sources(scan.evidence.old_text(file) or "")
@@ -46,7 +46,7 @@ def new_install_scripts(scan: Scan, file: FileChange) -> dict[str, int]:
     old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
     numbers = None
     if old is None or new is None:
-        old, new = _joined(line for hunk in file.hunks for line in hunk.old_lines()), _joined(lines)
+        old, new = text_of_lines(line for hunk in file.hunks for line in hunk.old_lines()), text_of_lines(lines)
         numbers = [line.number for line in lines]
     known = _with_scripts(old)
     # npm's first lockfile format had no such mark.
@@ -84,7 +84,3 @@ def _with_scripts(text: str) -> dict[str, int]:
         if name:
             rows.setdefault(name, row)
     return rows
-
-
-def _joined(lines: Iterable[Line]) -> str:
-    return "\n".join(line.text for line in lines)

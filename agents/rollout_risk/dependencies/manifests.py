@@ -10,9 +10,8 @@ from agents.rollout_risk.dependencies import cargo, go, npm, pyproject, requirem
 from agents.rollout_risk.dependencies.model import NPM_SETTINGS, Dependency, Ecosystem, Manifest, declares_packages
 from agents.rollout_risk.dependencies.versions import version_of
 from agents.rollout_risk.scan import Scan
-from arbitration.change import Content, FileChange, FileStatus, Line
+from arbitration.change import Content, FileChange, FileStatus, Line, numbered_lines
 from arbitration.paths import extension_of, is_production, name_of
-from arbitration.text import split_lines
 
 
 class _Reader(NamedTuple):
@@ -131,7 +130,7 @@ def _read(reader: _Reader, text: str | None) -> Manifest | ParseError | None:
 
 def _by_line(reader: _Reader, text: str | None, hunks: Iterable[tuple[Iterable[Line], str]]) -> Manifest:
     if text is not None:
-        hunks = [((Line(number, line, False) for number, line in enumerate(split_lines(text), 1)), "")]
+        hunks = [(numbered_lines(text), "")]
     manifest = Manifest()
     for lines, heading in hunks:
         part = reader.hunk(list(lines), heading)

@@ -7,8 +7,7 @@ from agents.evidence.documents import Document, KeyPath, parse_one
 from agents.evidence.documents.fragments import read_fragment
 from agents.rollout_risk.dependencies.model import Dependency, Manifest, Script, members
 from agents.rollout_risk.dependencies.sources import npm_source, source_of
-from arbitration.change import Line
-from arbitration.text import split_lines
+from arbitration.change import Line, numbered_lines
 
 _GROUPS = {"dependencies": "", "optionalDependencies": "", "devDependencies": "dev", "peerDependencies": "peer"}
 _OVERRIDES = (("overrides",), ("resolutions",), ("pnpm", "overrides"))
@@ -45,7 +44,7 @@ def read_hunk(lines: list[Line], heading: str) -> Manifest:
 
 
 def read_settings(text: str) -> Manifest:
-    return read_settings_hunk([Line(number, line, False) for number, line in enumerate(split_lines(text), 1)], "")
+    return read_settings_hunk(numbered_lines(text), "")
 
 
 def read_settings_hunk(lines: list[Line], _heading: str) -> Manifest:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from agents.evidence.documents import ParseError
 from agents.rollout_risk.dependencies.model import Dependency, Manifest
 from agents.rollout_risk.dependencies.sources import show_source, source_of
-from arbitration.change import Line
-from arbitration.text import split_lines
+from arbitration.change import Line, numbered_lines
 
 _INDEX_OPTION = re.compile(r"(?:-i|-f|--(?:extra-)?index-url|--find-links)[\s=]*(\S+)")
 _EDITABLE = re.compile(r"^(-e|--editable)[\s=]*")
@@ -38,7 +37,7 @@ def requirement(text: str, line: int, group: str = "") -> Dependency | None:
 
 
 def read_requirements(text: str) -> Manifest:
-    return _read((Line(number, line, False) for number, line in enumerate(split_lines(text), 1)), strict=True)
+    return _read(numbered_lines(text), strict=True)
 
 
 def read_hunk(lines: list[Line], heading: str) -> Manifest:

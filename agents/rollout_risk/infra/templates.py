@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from agents.evidence.documents import ParseError
 from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Version
-from arbitration.change import Line
+from arbitration.change import Line, numbered_lines
 from arbitration.paths import extension_of
 from arbitration.text import split_lines
 
@@ -57,8 +57,7 @@ def check_actions(text: str) -> None:
 
 
 def literal_roots(version: Version) -> list[Node]:
-    lines = (Line(number, text, changed=False) for number, text in enumerate(split_lines(version.text), 1))
-    return [Node.fragment(version.path, chunk) for chunk in split_documents(lines)]
+    return [Node.fragment(version.path, chunk) for chunk in split_documents(numbered_lines(version.text))]
 
 
 def split_documents(lines: Iterable[Line]) -> Iterator[list[Line]]:

@@ -10,7 +10,7 @@ from agents.rollout_risk.openapi import rules
 from agents.rollout_risk.openapi.hunk_entries import Entry
 from agents.rollout_risk.openapi.operations import METHODS
 from agents.rollout_risk.rule import Hit, Rule
-from arbitration.change import FileChange, Line
+from arbitration.change import FileChange, Line, text_of_lines
 from arbitration.findings import Confidence
 from arbitration.text import code, listing
 
@@ -76,7 +76,7 @@ class Inputs:
 
 
 def _words(lines: Iterable[Line]) -> set[str]:
-    text = "\n".join(line.text for line in lines)
+    text = text_of_lines(lines)
     return {*re.findall(r"[\w.\[\]-]+", text), *re.findall(r"[\w.-]+", text)}
 
 

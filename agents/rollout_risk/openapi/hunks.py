@@ -11,7 +11,7 @@ from agents.rollout_risk.openapi.hunk_inputs import Inputs
 from agents.rollout_risk.openapi.operations import METHODS
 from agents.rollout_risk.openapi.recognise import has_spec_mark, is_named_as_spec
 from agents.rollout_risk.rule import Hit
-from arbitration.change import FileChange
+from arbitration.change import FileChange, text_of_lines
 from arbitration.findings import Confidence
 from arbitration.text import code
 
@@ -22,7 +22,7 @@ _OPERATION_FIELDS = {"responses", "operationId", "requestBody"}
 
 
 def hunks_look_like_spec(file: FileChange) -> bool:
-    text = "\n".join(line.text for hunk in file.hunks for line in hunk.old_lines())
+    text = text_of_lines(line for hunk in file.hunks for line in hunk.old_lines())
     if is_named_as_spec(file.path) or has_spec_mark(text) or _SPEC_MARK.search(text):
         return True
     return any(hunk.heading in ("paths:", "components:") for hunk in file.hunks) and bool(_SCHEMA_MARK.search(text))

@@ -8,7 +8,7 @@ from itertools import accumulate
 from agents.evidence.credentials import Credential, Form, assigned, in_urls, self_evident
 from agents.rollout_risk.scan import Scan
 from agents.rollout_risk.secrets.judge import confidence_in, is_fixture
-from arbitration.change import FileChange, Line
+from arbitration.change import FileChange, Line, text_of_lines
 from arbitration.findings import Confidence
 from arbitration.paths import is_lockfile, is_production
 
@@ -45,7 +45,7 @@ def _added_to(scan: Scan, file: FileChange) -> list[Leak]:
 def _leaks_in(lines: list[Line], path: str) -> Iterator[Leak]:
     starts = [0, *accumulate(len(line.text) + 1 for line in lines)]
     taken: set[int] = set()
-    for credential in _credentials(_joined(lines), path):
+    for credential in _credentials(text_of_lines(lines), path):
         spanned = lines[bisect_right(starts, credential.start) - 1 : bisect_right(starts, credential.end - 1)]
         added = next((line.number for line in spanned if line.changed), None)
         is_self_evident = credential.form not in (Form.URL, Form.ASSIGNMENT)
@@ -85,10 +85,6 @@ def _known_before(scan: Scan, leaking: set[str]) -> set[str]:
     for file in scan.change.files:
         text = scan.evidence.old_text(file) if file.path in leaking else None
         if text is None:
-            text = _joined(line for hunk in file.hunks for line in hunk.old_lines())
+            text = text_of_lines(line for hunk in file.hunks for line in hunk.old_lines())
         known.update(credential.value for credential in _credentials(text, file.base_path))
     return known
-
-
-def _joined(lines: Iterable[Line]) -> str:
-    return "\n".join(line.text for line in lines)
