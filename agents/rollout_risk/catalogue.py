@@ -24,6 +24,14 @@ def _is_program_or_prose(path: str) -> bool:
     return extension not in ("tf", "proto") if is_code(path) else extension in ("md", "rst") and not is_env_file(path)
 
 
+def _may_configure(scan: Scan) -> bool:
+    """Of programs, only a settings module's `DEBUG` is config. Renaming one can bring it into production."""
+    named = (file for file in scan.change.files if "settings" in file.path.lower() or "conf" in file.path.lower())
+    return _beyond_programs_and_prose(scan) or any(
+        file.old_path or any("DEBUG" in line for hunk in file.hunks for line in hunk.lines) for file in named
+    )
+
+
 def _may_migrate(scan: Scan) -> bool:
     from agents.rollout_risk.migrations.recognise import may_migrate
 
@@ -36,7 +44,7 @@ def _has_links_or_binaries(scan: Scan) -> bool:
 
 _CONCERNED: dict[str, Callable[[Scan], bool]] = {
     "secrets.rules": _always,
-    "config.rules": _beyond_programs_and_prose,
+    "config.rules": _may_configure,
     "migrations.rules": _may_migrate,
     "infra.rules": _beyond_programs_and_prose,
     "ci.rules": _beyond_programs_and_prose,

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from agents.evidence.documents import Document, Format, LimitError, ParseError, format_of
 from agents.evidence.documents.fragments import read_fragments
+from agents.rollout_risk.config.python_settings import debug_turned_on, is_settings_module
 from agents.rollout_risk.config.recognise import Role, is_helm_template, is_named_as_config, may_be_config, role_of
 from agents.rollout_risk.config.secret_files import is_unformatted_secrets, read_unformatted
 from agents.rollout_risk.config.settings import Setting, flatten, show
@@ -95,6 +96,8 @@ def _is_out_of_use(path: str) -> bool:
 
 def config_change(scan: Scan, file: FileChange) -> ConfigChange | None:
     format = format_of(file.path)
+    if is_settings_module(file.path):
+        return ConfigChange(scan, file, [], debug_turned_on(scan, file), whole=False)
     if format is None and is_unformatted_secrets(file.path):
         return _compare_unformatted(scan, file)
     if format is None or not may_be_config(file.path):
