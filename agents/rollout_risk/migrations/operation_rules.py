@@ -91,10 +91,14 @@ def delete_rows(change: MigrationChange) -> Iterator[Hit]:
 )
 def rename(change: MigrationChange) -> Iterator[Hit]:
     def describe(operation: Operation, _: str) -> str:
-        old = f"table {_table(operation)}" if operation.kind is Kind.RENAME_TABLE else f"column {_column(operation)}"
-        return f"{old} to {code(operation.to)}"
+        old = {
+            Kind.RENAME_TABLE: f"table {_table(operation)}",
+            Kind.RENAME_COLUMN: f"column {_column(operation)}",
+            Kind.RENAME_ENUM_VALUE: f"value {code(operation.name)} of enum {_table(operation)}",
+        }
+        return f"{old[operation.kind]} to {code(operation.to)}"
 
-    return _hits(change, (Kind.RENAME_TABLE, Kind.RENAME_COLUMN), "Renames {}", describe)
+    return _hits(change, (Kind.RENAME_TABLE, Kind.RENAME_COLUMN, Kind.RENAME_ENUM_VALUE), "Renames {}", describe)
 
 
 @rule(

@@ -15,6 +15,9 @@ class Kind(Enum):
     CREATE_SCHEMA = auto()
     DROP_SCHEMA = auto()
     DROP_DEPENDENTS = auto()
+    CREATE_ENUM = auto()
+    RENAME_ENUM_VALUE = auto()
+    """Its `table` is the enum type."""
     DELETE_ROWS = auto()
     COPY_ROWS = auto()
     ADD_COLUMN = auto()

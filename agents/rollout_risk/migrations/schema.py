@@ -70,6 +70,8 @@ class Schema:
             created = Table(not operation.state_only, True, operation.virtual, operation.to)
             # Raw SQL knows a model's table by its stored name.
             self._tables[key] = self._tables[(operation.to or operation.name or key).lower()] = created
+        elif kind is Kind.CREATE_ENUM:  # It shares its names with tables, and may likewise be new or in use.
+            self._tables[key] = Table(is_new=True)
         elif kind is Kind.DROP_TABLE:
             del self._tables[key]
             yield from self._dropped(operation, table, comes_back)
@@ -85,7 +87,7 @@ class Schema:
                 yield Effect(replace(operation, kind=Kind.RENAME_TABLE, table=old, to=new))
         elif kind is Kind.COPY_ROWS and operation.to.lower() != key:
             table.copy = self._tables.setdefault(operation.to.lower(), Table()), operation
-        elif kind in (Kind.DELETE_ROWS, Kind.REWRITE, Kind.LOCK):
+        elif kind in (Kind.DELETE_ROWS, Kind.REWRITE, Kind.LOCK, Kind.RENAME_ENUM_VALUE):
             yield Effect(operation, certain=kind is not Kind.DELETE_ROWS or table.copy is None)
 
     def _dropped(self, operation: Operation, table: Table, comes_back: bool) -> Iterator[Effect]:

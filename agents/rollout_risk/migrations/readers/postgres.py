@@ -104,6 +104,11 @@ def _rename(node: Any) -> Iterator[Operation]:
         yield Operation(Kind.RENAME_TABLE, table, to=table.removesuffix(node.relation.relname) + node.newname)
 
 
+def _alter_enum(node: Any) -> Iterator[Operation]:
+    if node.old_val:
+        yield Operation(Kind.RENAME_ENUM_VALUE, dotted(node.type_name), node.old_val, node.new_val)
+
+
 def _move(node: Any) -> Iterator[Operation]:
     if node.object_type == pg.OBJECT_TABLE:
         yield Operation(Kind.RENAME_TABLE, table_name(node.relation), to=f"{node.newschema}.{node.relation.relname}")
@@ -183,9 +188,11 @@ def _transaction(node: Any) -> Iterator[Operation]:
 
 _STATEMENTS: dict[str, Callable[[Any], Iterator[Operation] | list[Operation]]] = {
     "alter_domain_stmt": _domain,
+    "alter_enum_stmt": _alter_enum,
     "alter_object_schema_stmt": _move,
     "alter_table_stmt": alter_table,
     "cluster_stmt": lambda node: [Operation(Kind.REWRITE, table_name(node.relation), detail="CLUSTER")],
+    "create_enum_stmt": lambda node: [Operation(Kind.CREATE_ENUM, dotted(node.type_name))],
     "create_schema_stmt": lambda node: (
         [] if node.if_not_exists else [Operation(Kind.CREATE_SCHEMA, name=node.schemaname)]
     ),

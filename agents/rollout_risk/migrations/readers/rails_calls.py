@@ -35,14 +35,11 @@ def lower_call(method: str, names: list[str], call: Call) -> Iterator[Operation]
     """`names` are the positional arguments, the table first."""
     table, first, second = (*names, "", "", "")[:3]
     method = method.replace("belongs_to", "reference")
-    label = call.option("name").strip(":'\"") or first
+    label = call.word("name") or first
     online = "concurrently" in call.option("algorithm") or call.option("validate") == "false"
     conditional = "true" in (call.option("if_exists"), call.option("if_not_exists"))
     if method in ("create_join_table", "drop_join_table"):
-        method, names = (
-            method.replace("_join", ""),
-            [call.option("table_name").strip(":'\"") or "_".join(sorted(names))],
-        )
+        method, names = method.replace("_join", ""), [call.word("table_name") or "_".join(sorted(names))]
     if method in _ON_TABLE:
         if method == "create_table" and call.option("force") not in ("", "false"):
             yield Operation(Kind.DROP_TABLE, table, conditional=True, restated=True)
@@ -57,6 +54,10 @@ def lower_call(method: str, names: list[str], call: Call) -> Iterator[Operation]
         yield Operation(_BY_NAME[method], table, label, online=online)
     elif method == "rename_table":
         yield Operation(Kind.RENAME_TABLE, table, to=first)
+    elif method == "create_enum":
+        yield Operation(Kind.CREATE_ENUM, table)
+    elif method == "rename_enum_value":
+        yield Operation(Kind.RENAME_ENUM_VALUE, table, call.word("from"), call.word("to"))
     elif method == "rename_column":
         yield Operation(Kind.RENAME_COLUMN, table, first, second)
     else:
@@ -80,9 +81,8 @@ def _column_call(method: str, table: str, names: list[str], call: Call) -> Itera
         yield from (Operation(Kind.ADD_COLUMN, table, name, column=column) for name in _TIMESTAMPS)
     elif method == "add_reference":
         yield Operation(Kind.ADD_COLUMN, table, f"{first}_id", column=_column("bigint", call, indexed="true"))
-        if call.option("foreign_key") not in ("", "false") and not re.search(
-            r"validate\W+false", call.option("foreign_key")
-        ):
+        foreign_key = call.option("foreign_key")
+        if foreign_key not in ("", "false") and not re.search(r"validate\W+false", foreign_key):
             yield Operation(Kind.ADD_CONSTRAINT, table, f"{first}_id", constraint=Constraint.FOREIGN_KEY)
     elif method == "change_column":
         column = replace(_column(second, call), computed="using" in call.options)

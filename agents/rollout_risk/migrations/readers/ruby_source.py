@@ -48,6 +48,10 @@ class Call:
     def option(self, name: str) -> str:
         return source(self.options.get(name))
 
+    def word(self, name: str) -> str:
+        """An option that is a symbol or a string, without its marks."""
+        return self.option(name).strip(":'\"")
+
 
 def call_of(node: Node) -> Call:
     listed = node.child_by_field_name("arguments")
