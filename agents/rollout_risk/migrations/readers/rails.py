@@ -14,6 +14,8 @@ from agents.rollout_risk.migrations.readers.sql import read_sql
 _MAX_STEPS = 500_000
 _TABLE_BLOCKS = ("create_table", "create_join_table", "change_table")
 _RUNS_SQL = ("execute", "exec_query", "exec_update", "exec_delete")
+# Hashes and models have methods of these names too.
+_RUNS_SQL_ON_A_CONNECTION = ("insert", "update", "delete")
 _IN_TABLE_BLOCK = {
     "column": "add_column",
     "change": "change_column",
@@ -47,6 +49,14 @@ def read_rails(migration: Migration, text: str) -> None:
         reader.follow(name, _Context())
     if not file.methods:
         reader.visit(file.root, _Context())
+
+
+def _runs_sql(call: Call) -> bool:
+    receiver = source(call.receiver)
+    on_connection = receiver in ("", "self") or receiver.endswith("connection")
+    return bool(call.arguments) and (
+        call.method in _RUNS_SQL or (on_connection and call.method in _RUNS_SQL_ON_A_CONNECTION)
+    )
 
 
 class _Reader:
@@ -84,7 +94,7 @@ class _Reader:
             self.visit(call.receiver, context)
         if receiver in ("", "self") and call.method in file.methods:
             self.follow(call.method, context, tuple(call.arguments))
-        elif call.method in _RUNS_SQL and call.arguments:
+        elif _runs_sql(call):
             self._run_sql(call.arguments[0], call.line)
         elif call.method == "revert" and call.arguments:
             self._migration.unread.append(Gap(call.line, "it reverts another migration"))

@@ -66,6 +66,8 @@ def effects(path, body, dialect="postgres"):
         (RAILS, "revert { create_table(:a) { |t| t.string :b, null: false } }", ["DROP_TABLE a"]),
         (RAILS, "add_column :a, :b, :uuid, default: -> { 'gen_random_uuid()' }", ["REWRITE a b"]),
         (RAILS, "add_reference :a, :b, index: { algorithm: :concurrently }", []),
+        (RAILS, "delete 'DELETE FROM a'\nconnection.delete('DELETE FROM b')", ["DELETE_ROWS a", "DELETE_ROWS b"]),
+        (RAILS, "options.delete(name)\nupdate 'UPDATE a SET b = 1'", []),
         (RAILS, "connection.execute('DROP TABLE a').to_a", ["DROP_TABLE a"]),
     ],
 )
