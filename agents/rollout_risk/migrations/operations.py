@@ -117,3 +117,5 @@ class Migration:
     """Steps that may hide a risk."""
     opaque: list[Gap] = field(default_factory=list)
     """Ordinary code, which is never run and so not followed."""
+    has_other_steps: bool = False
+    """It also calls something that no rule is about, such as an insert or a change of default."""

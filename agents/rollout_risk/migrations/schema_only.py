@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.evidence import Evidence
 from agents.rollout_risk.migrations.files import touched_migrations
-from agents.rollout_risk.migrations.operations import Migration
+from agents.rollout_risk.migrations.operations import Kind, Migration
 from agents.rollout_risk.migrations.recognise import Framework
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Change
@@ -26,6 +26,8 @@ def schema_only_migrations(change: Change, evidence: Evidence) -> Iterator[str]:
 
 def _is_judged(migration: Migration) -> bool:
     if not migration.operations or migration.unread or migration.opaque or migration.syntax_errors:
+        return False
+    if migration.has_other_steps or any(step.kind is Kind.DROP_CONSTRAINT for step in migration.operations):
         return False
     # The fingerprint holds each SQL statement as a tuple of its tokens.
     statements = (" ".join(map(str, step)) for step in migration.fingerprint if isinstance(step, tuple))

@@ -87,7 +87,14 @@ def test_our_own_analysis_lifts_only_migrations_that_it_fully_judged(repo, stamp
     base = {".releaseguard.yml": "stamp: {migrations: {own_analysis: true}}\n"}
     base["migrations/001_start.sql"] = "CREATE TABLE orders (id int);\n"
     safe = {"migrations/002_note.sql": "ALTER TABLE orders ADD COLUMN note text;\n"}
+    alembic = "down_revision = None\ndef upgrade():\n    op.create_table('a', sa.Column('b', sa.String(9)))\n%s"
+    rails = "class A < ActiveRecord::Migration[7.1]\ndef change\ncreate_table(:a) { |t| t.string :b }\n%s\nend\nend"
+    safe |= {"w/alembic/versions/a.py": alembic % "", "x/db/migrate/1_a.rb": rails % ""}
     unsafe = {
+        "a/alembic/versions/a.py": alembic % "    op.bulk_insert(admins, [{'name': 'me'}])\n",
+        "b/alembic/versions/a.py": alembic % "    op.drop_constraint('one_owner', 'orders')\n",
+        "c/db/migrate/1_a.rb": rails % "change_column_default :users, :admin, true",
+        "d/db/migrate/1_a.rb": rails % "update 'UPDATE users SET admin = true'",
         "migrations/003_data.sql": "ALTER TABLE orders ADD COLUMN a text;\nUPDATE orders SET id = 0;\n",
         "migrations/004_index.sql": "CREATE INDEX i ON orders (id);\n",
         "migrations/005_grant.sql": "CREATE TABLE b (id int);\nGRANT ALL ON orders TO PUBLIC;\n",

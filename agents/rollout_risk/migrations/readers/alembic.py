@@ -41,6 +41,8 @@ _BY_NAME = {
     "drop_index": Kind.DROP_INDEX,
     "drop_constraint": Kind.DROP_CONSTRAINT,
 }
+_RUNS_SQL = ("execute", "exec_driver_sql")
+_WITHOUT_EFFECT = ("batch_alter_table", "autocommit_block", "get_bind", "Column")
 _BUILDERS = frozenset({"update", "insert", "select", "delete", "values", "where"})
 
 
@@ -55,18 +57,27 @@ def read_alembic(migration: Migration, text: str) -> None:
     migration.starts_branch = bool(texts("branch_labels"))
     migration.link_line = getattr(scope.names.get("down_revision"), "lineno", 1)
     # With several databases, `upgrade` finds `upgrade_NAME` through `globals()`.
+    calls = []
     for name, function in list(scope.functions.items()):
         if re.fullmatch(r"(\w+_)?upgrades?(_\w+)?", name) and function not in scope.followed:
             for call in scope.calls(function):
                 _read_call(migration, scope, call)
+                calls.append(call)
+    migration.has_other_steps = _has_other_steps(calls)
     migration.fingerprint += [*sorted(migration.parents), *scope.fingerprint()]
+
+
+def _has_other_steps(calls: list[ast.Call]) -> bool:
+    """Whether any call is neither an operation that is read, nor part of one, as a column's type is."""
+    read = {call for call in calls if callee(call) in (*_PARAMETERS, *_RUNS_SQL, *_WITHOUT_EFFECT)}
+    return not {part for call in read for part in ast.walk(call)}.issuperset(calls)
 
 
 def _read_call(migration: Migration, scope: Scope, call: ast.Call) -> None:
     name = callee(call)
     if name in _PARAMETERS:
         migration.operations += [replace(operation, line=call.lineno) for operation in _Call(scope, call).lower()]
-    elif name in ("execute", "exec_driver_sql"):
+    elif name in _RUNS_SQL:
         for statement in scope.items(scope.argument(call, "sqltext", 0)):
             built = {callee(node) for node in ast.walk(statement) if isinstance(node, ast.Call)}
             if scope.text(statement) is not None or not built & _BUILDERS:

@@ -28,6 +28,7 @@ _IN_TABLE_BLOCK = {
     "remove_references": "remove_reference",
     "remove_belongs_to": "remove_reference",
 }
+_WITHOUT_EFFECT = ("change_table", "reversible", "up", "up_only", "each", "safety_assured", "say", "say_with_time")
 _ADDED_BY_NAME = re.compile(r"index|timestamps|foreign_key|\w+_constraint")
 _OPPOSITES = {"add": "remove", "remove": "add", "create": "drop", "drop": "create"}
 
@@ -107,7 +108,9 @@ class _Reader:
             self._migration.opaque.append(Gap(call.line, "Ruby code"))
         else:
             in_definition = context.creating and receiver == context.table_variable
-            for operation in self._lower(call, context):
+            operations = list(self._lower(call, context))
+            self._migration.has_other_steps |= not operations and call.method not in _WITHOUT_EFFECT
+            for operation in operations:
                 self._migration.operations.append(replace(operation, line=call.line, state_only=in_definition))
         if call.block:
             self._block(call, call.block, context)
