@@ -10,13 +10,13 @@ from difflib import SequenceMatcher
 from agents.evidence import Evidence
 from agents.evidence.trees import Tree
 from agents.selective_test.impact.carried import Carried, Site
-from agents.selective_test.impact.suite import Suite
-from agents.selective_test.maps.model import bits_of, members, union
+from agents.selective_test.impact.suite import EDITED_SINCE, Suite
+from agents.selective_test.maps.model import members, union
 from agents.selective_test.naming import is_runnable_test
 from agents.selective_test.outline.compare import edited_steps, pair_units
 from agents.selective_test.outline.model import Unit, is_dunder, qualified, tokens_in
 from agents.selective_test.selection import CONFIDENCE, Selection
-from arbitration.paths import folder_of
+from arbitration.paths import folder_of, name_of
 from arbitration.text import code, split_lines
 
 _MAX_CALL_DEPTH = 4
@@ -25,10 +25,15 @@ _BRANCH_LABEL = re.compile(r"(} *)?(case|default|when|catch|rescue|else)\b|.*=>"
 _AT_MARGIN = re.compile(r"\w(?!\w*:)")
 
 
+def _same_on_import(old: Unit, new: Unit) -> bool:
+    """A docstring counts only where a decorator may read it."""
+    return (old["digest"], old["calls"] and old["doc"]) == (new["digest"], new["calls"] and new["doc"])
+
+
 class LineSelector:
     def __init__(self, carried: Carried, evidence: Evidence) -> None:
         self._carried, self._evidence, self._map = carried, evidence, carried.map
-        self._tests = bits_of([n for n, context in enumerate(self._map.header.contexts) if context.kind == "test"])
+        self._tests = self._map.contexts_of("test")
         self._selection = Selection("L2", CONFIDENCE["L2"])
 
     def select(self, changed: set[str]) -> Selection:
@@ -68,18 +73,17 @@ class LineSelector:
         for path in head:
             if path.rpartition(".")[2] in suffixes and is_runnable_test(path):
                 if then.get(path) != head[path]:
-                    yield path, "it is new or edited since the recording"
+                    yield path, EDITED_SINCE
                 elif places and places.isdisjoint((path, folder_of(path) or ".")):
                     yield path, "it is not in the coverage file"
 
     def _shared_by_tests(self, path: str) -> None:
-        stem = path.rpartition("/")[2].removesuffix(".py")
-        for other in self._carried.blobs["head"] if path.endswith(".py") else ():
-            if (
-                other.endswith(".py")
-                and "test" in other
-                and f"{stem} import" in (self._evidence.head.text(other) or "")
-            ):
+        """Test code is seldom measured, so coverage does not show who uses what one test file takes from another."""
+        if not path.endswith(".py"):
+            return
+        imported = f"{name_of(path).removesuffix('.py')} import"
+        for other in self._carried.blobs["head"]:
+            if other.endswith(".py") and "test" in other and imported in (self._evidence.head.text(other) or ""):
                 self._cannot_bound(f"{code(path)}, which {code(other)} imports")
 
     def _require(self, contexts: int, label: str) -> None:
@@ -99,11 +103,7 @@ class LineSelector:
             return self._cannot_bound(f"{code(path)}, which could not be parsed")
         for old, new in pair_units(before, after):
             label = f"{path}::{qualified(unit)}" if (unit := new or old) and unit["name"] else path
-            if (
-                old
-                and new
-                and (old["digest"], old["calls"] and old["doc"]) == (new["digest"], new["calls"] and new["doc"])
-            ):
+            if old and new and _same_on_import(old, new):
                 self._function(Site(path, old), new, label)
             elif old or not new or not self._is_harmless(path, new):
                 self._cannot_bound(f"{code(label)}, which runs on import")

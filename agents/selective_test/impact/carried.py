@@ -1,4 +1,8 @@
-"""A map carried to the change's base: the code as it is there, with the contexts that would run it."""
+"""A map carried forward from the commit where it was recorded to the change's base.
+
+It answers which contexts would run a piece of code as it stands at the base, though its lines may have moved since.
+Throughout, `then` is code as recorded and `now` is the same code at the base.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -27,6 +31,10 @@ class Site(NamedTuple):
     unit: Unit
     step: Step | None = None
 
+    @property
+    def uses(self) -> list[str]:
+        return (self.step or self.unit)["uses"]
+
 
 def module_name(path: str) -> str:
     stem = name_of(path).removesuffix(".py")
@@ -54,8 +62,8 @@ class Carried:
         self._pairs = cache(lambda path: pair_units(self.outline("recorded", path), self.outline("base", path)))
         self._branching: dict[int, bool] = {}
         self.counterparts = cache(self._counterparts)
-        self._tokens = cache(self._index)
-        self.files_naming = cache(self._search)
+        self._sites_in = cache(self._index_sites)
+        self.files_naming = cache(self._files_naming)
         self.homes_of = cache(self._homes_of)
 
     def load(self, side: Side, paths: Iterable[str]) -> None:
@@ -139,7 +147,15 @@ class Carried:
     def sites(self, token: str, path: str | None = None) -> list[Site]:
         """Where a token is used: in one file, or in any that can run. `.name` finds strings too."""
         paths = [path] if path else self.files_naming(token.lstrip(".@?*"))
-        return [site for file in paths for site in self._tokens(file).get(token, ())]
+        return [site for file in paths for site in self._sites_in(file).get(token, ())]
+
+    def mentions(self, name: str) -> list[Site]:
+        """Where a global may be meant: by its bare name, or through its module."""
+        return self.sites(name) + self.sites(f".{name}")
+
+    def attribute_uses(self, name: str) -> list[Site]:
+        """Where an attribute may be meant, on any object."""
+        return self.sites(f".{name}") + self.sites(f"@{name}")
 
     def _homes_of(self, name: str, kind: Kind) -> list[str]:
         """The files that define a global of this name and kind."""
@@ -181,7 +197,7 @@ class Carried:
             found = [path for path in waiting if module_name(path).encode(errors="replace") in naming]
         return sources
 
-    def _search(self, word: str) -> list[str]:
+    def _files_naming(self, word: str) -> list[str]:
         needle = word.encode(errors="replace")
         paths = [path for path, source in self._sources.items() if needle in source]
         self.load("base", paths)
@@ -190,12 +206,12 @@ class Carried:
     def _counterparts(self, path: str) -> dict[int, Unit]:
         return {id(now): then for then, now in self._pairs(path) if then and now}
 
-    def _index(self, path: str) -> dict[str, list[Site]]:
+    def _index_sites(self, path: str) -> dict[str, list[Site]]:
         index = defaultdict(list)
         for unit in self.outline("base", path)["units"]:
             for step in (None, *steps_of(unit["body"])):
                 site = Site(path, unit, step)
-                for token in (step or unit)["uses"]:
+                for token in site.uses:
                     index[token.replace("'", ".")].append(site)
         return index
 

@@ -20,12 +20,9 @@ def readers_of(edges: Edges, path: str) -> Iterator[Node]:
     if path in reads:
         yield Node(("read", path), path, partial(_after_reading, edges, path), reads[path] | reads.get(ANY_PROGRAM, 0))
     if (path in carried.blobs["recorded"]) != (path in carried.blobs["head"]) or path not in carried.blobs["base"]:
-        folder = folder_of(path)
-        while (
-            folder
-            and f"{folder}/" not in reads
-            and not any(p.startswith(f"{folder}/") for p in carried.blobs["recorded"])
-        ):
+        # A file in a new folder shows in the listing of the nearest folder that was already there.
+        folder, recorded = folder_of(path), carried.blobs["recorded"]
+        while folder and f"{folder}/" not in reads and not any(other.startswith(f"{folder}/") for other in recorded):
             folder = folder_of(folder)
         if (listed := f"{folder}/") in reads:
             yield Node(("listed", path), path, contexts=reads[listed])
@@ -36,7 +33,7 @@ def namers_of(edges: Edges, path: str) -> Iterator[Node]:
     stem, *rest = name_of(path).split(".")
     spelled = {f"'{part}" for part in (stem, *rest)}
     sites = edges.carried.sites(f".{stem}") if stem and rest else []
-    if found := [site for site in sites if spelled.issubset((site.step or site.unit)["uses"])]:
+    if found := [site for site in sites if spelled.issubset(site.uses)]:
         yield Node(("named", path), path, partial(map, edges.use, found))
 
 
@@ -52,14 +49,14 @@ def _through_a_library(edges: Edges, path: str) -> Iterator[Node]:
     test_map = edges.carried.map
     libraries = {library for read, library, _, _ in test_map.header.library_reads if read == path and library}
     alike = [
-        read
-        for read in test_map.header.library_reads
-        if read[1] in libraries and extension_of(read[0]) == extension_of(path)
+        (read, asker, line)
+        for read, library, asker, line in test_map.header.library_reads
+        if library in libraries and extension_of(read) == extension_of(path)
     ]
     if not alike or (test_map.reads[path] & edges.tests).bit_count() > 1:
         return
-    rereads = any((test_map.reads[read[0]] & edges.tests).bit_count() > 1 for read in alike)
+    rereads = any((test_map.reads[read] & edges.tests).bit_count() > 1 for read, _, _ in alike)
     if not rereads and (engines := sorted(libraries.intersection(_TEMPLATE_ENGINES))):
         yield everything(f"{code(engines[0])} keeps {code(path)} once it is loaded, so any test could use it.")
-    for _, _, asker, line in alike:
+    for _, asker, line in alike:
         yield Node(("asked", asker, line), f"{asker}:{line}", contexts=test_map.ran(asker, line, line), dynamic=True)

@@ -11,7 +11,7 @@ from agents.selective_test.impact.resolve import holders_of_module, may_reach, s
 from agents.selective_test.impact.search import Node, Search, everything, tests_under
 from agents.selective_test.impact.stores import altered, kept, reaches_outside, stored_beneath
 from agents.selective_test.impact.suite import Suite
-from agents.selective_test.maps.model import bits_of, union
+from agents.selective_test.maps.model import EVERY_CONTEXT, bits_of, union
 from agents.selective_test.outline.model import Unit, is_dunder
 from arbitration.text import code
 
@@ -24,12 +24,13 @@ class Edges:
         self.carried, self.suite, self._guess = carried, suite, guess
         self._header = header = carried.map.header
         self._statements = {(c.name, c.line): n for n, c in enumerate(header.contexts) if c.kind == "statement"}
-        self.imported = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "import"])
-        self.tests = bits_of([n for n, context in enumerate(header.contexts) if context.kind == "test"])
+        self.imported = carried.map.contexts_of("import")
+        self.tests = carried.map.contexts_of("test")
         self._module_holders = cache(partial(holders_of_module, carried))
         self._holders = cache(self._contexts_holding)
 
     def from_context(self, number: int) -> Iterator[Node]:
+        """What follows once the change is known to reach a recorded context. A test is an end in itself."""
         kind, name, line = self._header.contexts[number]
         if kind == "fixture":
             yield Node(("fixture", name), f"fixture {name}", contexts=bits_of(self._header.fixture_users[name]))
@@ -77,6 +78,7 @@ class Edges:
             yield self.anywhere(path, f"{code(label_of(path, unit))} acts on the whole process when it is imported.")
 
     def anywhere(self, path: str, reason: str) -> Node:
+        """An effect with no known bound. In a test file it is taken to stay there."""
         return tests_under(path) if self.suite.is_test_file(path) else everything(reason)
 
     def signature(self, site: Site, *, same_calls: bool = True) -> Iterator[Node]:
@@ -134,10 +136,9 @@ class Edges:
 
     def _attribute(self, path: str, owner: str, name: str) -> Node:
         def affects() -> Iterator[Node]:
-            found = self.carried.sites(f".{name}") + self.carried.sites(f"@{name}")
-            found = [use for use in found if use.unit["kind"] != "import"]
+            found = [use for use in self.carried.attribute_uses(name) if use.unit["kind"] != "import"]
             # A string names the attribute only where the class is at hand.
-            uses = [use for use in found if {f".{name}", f"@{name}"}.intersection((use.step or use.unit)["uses"])]
+            uses = [use for use in found if {f".{name}", f"@{name}"}.intersection(use.uses)]
             outer = owner.partition(".")[0]
             if not is_dunder(name):
                 yield from map(self.use, uses)
@@ -145,7 +146,7 @@ class Edges:
                 yield self.name(path, outer)
             else:
                 # Where the class itself is named, it may be handed to a library that reads the attribute.
-                named = self.carried.sites(outer) + self.carried.sites(f".{outer}")
+                named = self.carried.mentions(outer)
                 yield from (self.use(use) for use in named if use.step and f"&{outer}" in use.step["uses"])
                 yield from self.computed(path, owner, name)
 
@@ -160,6 +161,7 @@ class Edges:
             yield Node(key, "a computed attribute name", contexts=contexts & ~self.imported, dynamic=True)
 
     def _contexts_holding(self, path: str, name: str) -> int:
+        """Those that can get hold of a class without a computed name."""
         plain = Edges(self.carried, self.suite, guess=False)
         search = Search([plain.name(path, name)], plain.from_context)
-        return -1 if any(node.unbounded or node.prefix for node in search.graph) else search.contexts
+        return EVERY_CONTEXT if any(node.unbounded or node.prefix for node in search.graph) else search.contexts

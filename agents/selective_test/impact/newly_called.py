@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from agents.selective_test.impact.carried import Carried, Site
 from agents.selective_test.impact.resolve import uses_of
 from agents.selective_test.impact.search import Node
+from agents.selective_test.maps.model import EVERY_CONTEXT
 from agents.selective_test.outline.model import is_dunder, steps_of, tokens_in
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _callers(edges: "Edges", callee: Site, depth: int) -> Iterator[Node]:
     if not is_dunder(name) and (inherited := carried.entered_namesakes(unit)):
         yield edges.ran(callee, inherited, dynamic=True, depth=depth)
     requests = carried.sites(f"?{name}") if any("fixture" in call for call in unit["calls"]) else []
-    able = _holding_an_instance(edges, callee) if named is callee else -1
+    able = _holding_an_instance(edges, callee) if named is callee else EVERY_CONTEXT
     for use in uses_of(carried, named) + requests:
         fresh = not _was_used(carried, use, named.unit["name"])
         if use.step is None:
@@ -63,11 +64,11 @@ def _holding_an_instance(edges: "Edges", method: Site) -> int:
     for unit in carried.outline("base", method.path)["units"] if owner else ():
         if (unit["owner"], unit["name"]) == (owner, "__init__"):
             builders = carried.entered(Site(method.path, unit))
-            mentions = carried.sites(owner) + carried.sites(f".{owner}")
+            mentions = carried.mentions(owner)
             settled = all(use.unit["kind"] == "import" or _was_used(carried, use, owner) for use in mentions)
             if builders and settled and not builders & ~edges.tests:
                 return builders
-    return -1
+    return EVERY_CONTEXT
 
 
 def _was_used(carried: Carried, use: Site, name: str) -> bool:

@@ -8,7 +8,7 @@ def uses_of(carried: Carried, site: Site) -> list[Site]:
     """Every place that may name a function."""
     name, sites = site.unit["name"], carried.sites
     if site.unit["owner"]:
-        return sites(f".{name}") + sites(f"@{name}")
+        return carried.attribute_uses(name)
     imports = {use.path for use in sites(f".{name}") if use.unit["kind"] == "import"}
     bare = [use for use in sites(name) if use.path in (site.path, *imports) or sees_bare_name(carried, use, name)]
     return bare + [use for use in sites(f".{name}") if may_reach(carried, use, site.path, name)]
@@ -51,7 +51,7 @@ def _asks_for(use: Site, path: str) -> bool:
 def holders_of_module(carried: Carried, path: str) -> list[Site]:
     """Where a module is passed around or loaded by name, so that any of its globals may be read."""
     name, package = module_name(path), name_of(folder_of(path.removesuffix("/__init__.py")))
-    found = [use for use in carried.sites(f".{name}") if {f"'{name}", f"'{package}"} <= set(_uses(use))]
+    found = [use for use in carried.sites(f".{name}") if {f"'{name}", f"'{package}"} <= set(use.uses)]
     for importer in importers_of(carried, path):
         bound = name if importer.step else importer.unit["name"]
         if bound == name or importer.unit["source"].endswith(f".{name}") or importer.unit["source"] == name:
@@ -61,8 +61,4 @@ def holders_of_module(carried: Carried, path: str) -> list[Site]:
     if name_of(path) == "__init__.py":
         members.update(f".{stem}" for stem in carried.stems)
     # A module that is named after its main class or function cannot be told from it.
-    return [] if any(name in unit["binds"] for unit in units) else [u for u in found if members.isdisjoint(_uses(u))]
-
-
-def _uses(site: Site) -> list[str]:
-    return (site.step or site.unit)["uses"]
+    return [] if any(name in unit["binds"] for unit in units) else [u for u in found if members.isdisjoint(u.uses)]

@@ -17,10 +17,13 @@ class Node:
     label: str = field(default="", compare=False)
     """Its name in a chain; empty for a step that is not worth showing."""
     affects: Callable[[], Iterable["Node"]] = field(default=tuple, compare=False)
+    """Called only once the search gets here."""
     contexts: int = field(default=0, compare=False)
+    """The recorded contexts that it reaches directly."""
     prefix: str | None = field(default=None, compare=False)
     """A test id, with all beneath it."""
     unbounded: str | None = field(default=None, compare=False)
+    """Why it could affect any test."""
     dynamic: bool = field(default=False, compare=False)
     """Reached by a guess: a computed name, or a call that was never recorded."""
 

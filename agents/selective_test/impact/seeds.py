@@ -37,9 +37,7 @@ class ModuleSeeds:
             yield self._edges.anywhere(path, f"{code(path)} could not be parsed.")
             return
         marks_package = name_of(path) == "__init__.py" and (path in blobs["base"]) != (path in blobs["head"])
-        if marks_package and any(
-            folder_of(other) == folder_of(path) for other in self._carried.map.paths - self._changed
-        ):
+        if marks_package and folder_of(path) in map(folder_of, self._carried.map.paths - self._changed):
             yield everything(f"Adding or removing {code(path)} changes how its folder is imported.")
         if path not in blobs["head"]:
             yield self._edges.name(path, module_name(path))
@@ -53,9 +51,8 @@ class ModuleSeeds:
             if found := list(self._edit(old, new) if old and new else self._header(old, new)):
                 yield Node(("edit", path, id(unit)), label_of(path, unit), partial(list, found))
         if self.runs_on_import:
-            yield Node(
-                ("import", path), path, contexts=self._carried.map.ran(path, IMPORTED, IMPORTED) & self._edges.tests
-            )
+            importers = self._carried.map.ran(path, IMPORTED, IMPORTED) & self._edges.tests
+            yield Node(("import", path), path, contexts=importers)
 
     def _is_loaded(self) -> bool:
         """Whether a test may import the file: one did, or something that the map does not describe may."""
@@ -63,9 +60,8 @@ class ModuleSeeds:
         if path in carried.map.paths or self._is_test or name_of(path) in ("conftest.py", "__init__.py"):
             return True
         token = f".{module_name(path)}"
-        if path not in carried.blobs["recorded"] and (
-            carried.sites(token) or f"{folder_of(path)}/" in carried.map.reads
-        ):
+        is_new = path not in carried.blobs["recorded"]
+        if is_new and (carried.sites(token) or f"{folder_of(path)}/" in carried.map.reads):
             return True
         return token in self._used_by_change or any(site.path in carried.drifted for site in carried.sites(token))
 
@@ -102,6 +98,7 @@ class ModuleSeeds:
             yield Node(("doc", label), label, partial(map, self._edges.use, readers), dynamic=True)
 
     def _header(self, old: Unit | None, new: Unit | None) -> Iterator[Node]:
+        """A unit that is added or removed, or edited in the part that runs on import."""
         edges, path = self._edges, self._path
         self.runs_on_import = True
         if old:
@@ -143,14 +140,14 @@ class ModuleSeeds:
         if unit["kind"] == "variable":
             names = {token.lstrip(".") for token in unit["called"]}
         for name in sorted(names - {"?"}):
-            for site in carried.sites(name) + carried.sites(f".{name}"):
+            for site in carried.mentions(name):
                 yield from stored_beneath(edges, site) if site.step is None else ()
             for path in sorted({*carried.files_naming(name), *self._changed}):
                 for other in carried.outline("head", path)["units"]:
                     if other["name"] == name or (other["owner"] == name and is_dunder(other["name"])):
                         yield from altered(edges, "head", path, other["writes"])
         if unit["bases"]:
-            yield from map(edges.use, carried.sites(".__subclasses__") + carried.sites("@__subclasses__"))
+            yield from map(edges.use, carried.attribute_uses("__subclasses__"))
 
     def _is_for_effect(self, unit: Unit, at_base: bool) -> bool:
         """An import of one of the project's modules, or of `__future__`, that binds nothing the file uses."""

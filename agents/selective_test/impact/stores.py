@@ -40,7 +40,7 @@ def altered(edges: "Edges", side: Side, path: str, targets: list[str]) -> Iterat
             continue
         for name in (name for name in attributes[:2] if not is_dunder(name)):
             yield from (edges.name(home, name) for home in carried.homes_of(name, "variable"))
-            yield from map(edges.use, carried.sites(f".{name}") + carried.sites(f"@{name}"))
+            yield from map(edges.use, carried.attribute_uses(name))
 
 
 def _definitions(edges: "Edges", side: Side, path: str, name: str) -> list[Unit]:
@@ -66,6 +66,7 @@ def _objects(edges: "Edges", side: Side, path: str, user: Unit) -> Iterator[str]
 
 
 def _beneath(edges: "Edges", site: Site) -> list[Site]:
+    """The functions that ran during an import-time statement and may have stored something."""
     own = edges.scopes_of(site)
     return [writer for writer, contexts in edges.writers if contexts & own] if own else []
 
@@ -108,15 +109,15 @@ def kept(edges: "Edges", site: Site, line: int) -> Node:
                 yield from altered(edges, "base", path, [dotted])
             elif not carried.is_external("base", path, dotted):
                 field = next((name for name in dotted.split(".")[1:] if not is_dunder(name)), "")
-                uses = carried.sites(f".{field}") + carried.sites(f"@{field}") if field else []
+                uses = carried.attribute_uses(field) if field else []
                 yield from (edges.use(use) for use in uses if use.unit["name"] != "__init__")
         if unit["cached"] or line not in dict(then["keepers"]):  # Its cache answers without entering it.
-            yield from callers_of_cached(edges, site)
+            yield from _callers_of_cached(edges, site)
 
     return Node(("kept", path, line), f"what {label_of(path, unit)} keeps", affects)
 
 
-def callers_of_cached(edges: "Edges", site: Site) -> Iterator[Node]:
+def _callers_of_cached(edges: "Edges", site: Site) -> Iterator[Node]:
     path, unit, _ = site
     yield from map(edges.use, uses_of(edges.carried, site))
     if is_dunder(unit["name"]):

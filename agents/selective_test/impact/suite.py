@@ -10,7 +10,7 @@ from agents.selective_test.outline.model import Unit, qualified
 from agents.selective_test.selection import is_under
 from arbitration.paths import name_of
 
-_EDITED = "it is new or edited since the recording"
+EDITED_SINCE = "it is new or edited since the recording"
 
 
 class Suite:
@@ -31,7 +31,7 @@ class Suite:
             carried.load(side, filter(self.is_test_file, edited))
         for path in filter(self.is_test_file, now):
             if path not in self._files:
-                self.unknown[path] = _EDITED if path in edited else "it was left out of the recording"
+                self.unknown[path] = EDITED_SINCE if path in edited else "it was left out of the recording"
             elif path in edited:
                 self._reconcile(path)
             else:
@@ -44,7 +44,7 @@ class Suite:
         return recorded.rpartition("::")[0] if recorded in self._widened else recorded
 
     def _maybe_no_longer_inherited(self) -> set[str]:
-        """These go by their class, which is sure to exist."""
+        """Inherited tests whose base class may have lost them. They go by their class's id, which is sure to exist."""
         carried, inherited = self._carried, self._carried.map.header.inherited
         then, now = carried.blobs["recorded"], carried.blobs["head"]
         edited = {path for path in carried.map.paths if then.get(path) != now.get(path)} if inherited else set()
@@ -77,16 +77,17 @@ class Suite:
         return named and not any("fixture" in call for call in unit["calls"])
 
     def _reconcile(self, path: str) -> None:
+        """Of a test file that was edited since the recording, keep the tests that remain and mark what is new."""
         before, after = (self._carried.outline(side, path) for side in ("recorded", "head"))
         defined = {_id(path, qualified(unit)) for unit in after["units"] if unit["kind"] in ("function", "class")}
         self.tests.update(test for test in self._files[path] if test in defined or test == path)
         known = {path, *(_id(path, qualified(unit)) for unit in before["units"])}
         readable = before["parsed"] and after["parsed"] and known.issuperset(self._files[path])
         if not readable or any(unit["name"] == "__test__" for unit in after["units"]):
-            self.unknown[path] = _EDITED
+            self.unknown[path] = EDITED_SINCE
         for old, new in pair_units(before, after):
             if new and not (old and same_code(old, new)) and (test := self._test_of(path, new, after["units"])):
-                self.unknown[test] = _EDITED
+                self.unknown[test] = EDITED_SINCE
 
     def _test_of(self, path: str, unit: Unit, units: list[Unit]) -> str | None:
         """The narrowest id that surely exists and covers any test that the unit adds."""
@@ -95,9 +96,8 @@ class Suite:
         if any(is_under(test, own) for test in known):
             return own if own in self.tests or unit["kind"] == "class" else path
         inherits = unit["kind"] == "class" and any("test" in base.lower() or "Mixin" in base for base in unit["bases"])
-        if not (
-            self._is_test(unit) or inherits or (unit["kind"] == "import" and unit["name"].startswith(("Test", "*")))
-        ):
+        imports_tests = unit["kind"] == "import" and unit["name"].startswith(("Test", "*"))
+        if not (self._is_test(unit) or inherits or imports_tests):
             return None
         if unit["guarded"] or unit["kind"] not in ("function", "class"):
             return path
@@ -119,14 +119,12 @@ class Suite:
             units = self._carried.outline("head", path)["units"]
             pending += [u["owner"] for u in units if u["owner"] and qualified(u) not in known and self._is_test(u)]
         for name in (pending := list(dict.fromkeys(pending))):
-            for path, unit, step in self._carried.sites(name) + self._carried.sites(f".{name}"):
+            for path, unit, step in self._carried.mentions(name):
                 if unit["kind"] == "class" and step is None:
                     pending += [unit["name"]] * (unit["name"] not in pending)
                     if self.is_test_file(path) and path in self._carried.blobs["head"]:
-                        self.unknown[self.existing(_id(path, qualified(unit))) or path] = _EDITED
-
-    def existing(self, prefix: str) -> str | None:
-        return prefix if any(is_under(test, prefix) for test in self.tests) else None
+                        own = _id(path, qualified(unit))
+                        self.unknown[own if any(is_under(test, own) for test in self.tests) else path] = EDITED_SINCE
 
 
 def _id(path: str, dotted: str) -> str:

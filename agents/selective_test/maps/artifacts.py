@@ -12,6 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from agents.selective_test.maps.model import Context, Header, MapBuilder, TestMap, UnusableMap
+from agents.selective_test.maps.store import connect_read_only
+from arbitration.paths import name_of
 from arbitration.text import code, decode
 
 _Row = tuple[str, str | None, Iterable[int]]
@@ -42,7 +44,7 @@ def read_artifact(path: Path, commit: str, paths: Collection[str]) -> TestMap | 
         raise UnusableMap("is neither a whole LCOV file nor coverage.py's data or JSON") from None
     if not builder.lines:
         raise UnusableMap("names no file of this repository")
-    if sum(context.kind == "test" for context in builder.numbers) == 0:
+    if not any(context.kind == "test" for context in builder.numbers):
         return None
     spans = {source: sorted(set(found)) for file, found in functions.items() if (source := locate(file))}
     header = Header(commit=commit, level="L2", contexts=list(builder.numbers), functions=spans, artifact=artifact)
@@ -64,7 +66,7 @@ def _coverage_data(path: Path) -> Iterator[_Row]:
     from coverage.numbits import numbits_to_nums
 
     joined = "JOIN file ON file.id = file_id JOIN context ON context.id = context_id"
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
+    with closing(connect_read_only(path)) as database:
         for file, test, bits in database.execute(f"SELECT path, context, numbits FROM line_bits {joined}"):
             yield file, test, numbits_to_nums(bits)
         for file, test, *ends in database.execute(f"SELECT path, context, fromno, tono FROM arc {joined}"):
@@ -114,11 +116,11 @@ def _locator(paths: Collection[str]) -> Callable[[str], str | None]:
     """Coverage is measured in some other folder, so a file is known by the end of its path."""
     by_name = defaultdict(list)
     for path in paths:
-        by_name[path.rpartition("/")[2]].append(path)
+        by_name[name_of(path)].append(path)
 
     def locate(name: str) -> str | None:
         name = "/" + name.replace("\\", "/").removeprefix("./").lstrip("/")
-        namesakes = by_name.get(name.rpartition("/")[2], [])
+        namesakes = by_name.get(name_of(name), [])
         if inside := [path for path in namesakes if name.endswith(f"/{path}")]:
             return max(inside, key=len)
         longer = [path for path in namesakes if path.endswith(name.rpartition("site-packages")[2])]

@@ -12,6 +12,9 @@ ANY_PROGRAM = "\0program"
 IMPORTED = 0
 """The line that stands for importing a file."""
 
+EVERY_CONTEXT = -1
+"""The set with every bit, which narrows nothing that it is intersected with."""
+
 Lines = Mapping[int, int]
 
 
@@ -20,7 +23,11 @@ class UnusableMap(Exception):
 
 
 class Context(NamedTuple):
-    """On whose behalf lines ran."""
+    """On whose behalf lines ran.
+
+    Besides a test: a `fixture` that tests share, pytest's `collect` of a file, one import-time `statement`, a `keeper`
+    (a function whose result outlives the call), the `session` outside any test, or any `import`.
+    """
 
     kind: Literal["test", "fixture", "collect", "statement", "keeper", "session", "import"]
     name: str = ""
@@ -70,6 +77,9 @@ class TestMap:
     """The contexts that ran each line of a file."""
     reads: Mapping[str, int] = field(default_factory=dict)
     """The contexts that opened each file, or listed each folder (written with a final slash)."""
+
+    def contexts_of(self, kind: str) -> int:
+        return bits_of([number for number, context in enumerate(self.header.contexts) if context.kind == kind])
 
     def ran(self, path: str, start: int, last: int) -> int:
         lines = self.lines(path)

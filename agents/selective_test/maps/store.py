@@ -73,11 +73,16 @@ def _grouped(sets: Mapping[Any, int]) -> list[tuple[str, list[Any]]]:
     return [(f"{bits:x}", keys) for bits, keys in groups.items()]
 
 
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    """Takes no lock and leaves no journal, so the folder may be read-only."""
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+
+
 @contextmanager
 def open_map(path: Path) -> Iterator[TestMap]:
     """Files are read as they are asked for, so `UnusableMap` can be raised anywhere inside the block."""
     with _reading():
-        database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+        database = connect_read_only(path)
 
     def part(name: str) -> Any:
         [(data,)] = database.execute("SELECT data FROM parts WHERE name = ?", (name,))
