@@ -1,26 +1,25 @@
-"""From source to outline."""
+"""From source to outline: the units of a module, which are its statements that run on import."""
 
 import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from agents.selective_test.outline.model import Kind, Outline, Step, Unit
-from agents.selective_test.outline.state import CACHING, keeping, runs_once, stores_in, wrapped_in
+from agents.selective_test.outline.model import Kind, Outline, Unit
+from agents.selective_test.outline.state import CACHING, stores_in, wrapped_in
+from agents.selective_test.outline.steps import Place, block_steps, function_body
 from agents.selective_test.outline.uses import (
-    BLOCKS,
-    DECLARATIONS,
     Function,
+    blocks_of,
     calling_convention,
     chain_of,
     digest,
     flatten,
     header_of,
-    locals_of,
-    own_nodes,
     parameters_of,
+    span_of,
     tokens_of,
 )
 from agents.selective_test.static.facts import FactKind
@@ -35,7 +34,7 @@ def extract(source: bytes) -> Outline:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        units = list(_units(tree.body, _Place(methods=_functions_in(tree))))
+        units = list(_units(tree.body, Place(methods=_functions_in(tree))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return _unparsed(source)
     doc, wrapped = digest(ast.get_docstring(tree)), sorted(wrapped_in(tree))
@@ -46,13 +45,6 @@ def extract(source: bytes) -> Outline:
 OUTLINES = FactKind(f"python3.{sys.version_info.minor}-outline", 5, extract)
 
 
-@dataclass(frozen=True)
-class _Place:
-    owner: str = ""
-    guard: str = ""
-    methods: Mapping[str, Function] = field(default_factory=dict)
-
-
 def _functions_in(node: ast.Module | ast.ClassDef) -> dict[str, Function]:
     return {child.name: child for child in node.body if isinstance(child, Function)}
 
@@ -60,7 +52,7 @@ def _functions_in(node: ast.Module | ast.ClassDef) -> dict[str, Function]:
 def _unparsed(source: bytes) -> Outline:
     """Perhaps newer syntax than this Python's. Every word counts as a use, by one statement that could do anything."""
     words = set(re.findall(r"[A-Za-z_]\w*", source.decode(errors="replace")))
-    unit = _unit("effect", "", ast.Pass(lineno=1, end_lineno=source.count(b"\n") + 1), [], _Place())
+    unit = _unit("effect", "", ast.Pass(lineno=1, end_lineno=source.count(b"\n") + 1), [], Place())
     unit.update({"digest": digest(source), "uses": sorted(words | {f".{word}" for word in words})})
     return Outline(parsed=False, doc="", units=[unit], imports={}, wrapped=[])
 
@@ -73,25 +65,11 @@ def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
                 source = alias.name if isinstance(node, ast.Import) else "" if node.level else node.module or ""
                 yield alias.asname or alias.name.partition(".")[0], source.partition(".")[0]
         elif not isinstance(node, Function | ast.ClassDef):
-            pending.extend(child for block in _blocks(node) for child in block)
+            pending.extend(child for block in blocks_of(node) for child in block)
 
 
-def _blocks(node: ast.AST) -> list[list[ast.AST]]:
-    return [block for name in BLOCKS if isinstance(block := getattr(node, name, None), list)]
-
-
-def _span(node: ast.AST) -> tuple[int, int, int]:
-    parts = header_of(node)
-    if isinstance(node, ast.stmt) and parts == [node]:
-        return node.lineno, node.end_lineno or node.lineno, node.end_lineno or node.lineno
-    placed = [inner for part in parts for inner in (part, *ast.iter_child_nodes(part)) if hasattr(inner, "lineno")]
-    starts: list[int] = [inner.lineno for inner in (node, *placed) if hasattr(inner, "lineno")]
-    end = max([*starts, *(getattr(inner, "end_lineno", 0) for inner in placed)])
-    return min(starts), end, getattr(node, "end_lineno", None) or _span(_blocks(node)[0][-1])[2]
-
-
-def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None], place: _Place) -> Unit:
-    start, end, last = _span(node)
+def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None], place: Place) -> Unit:
+    start, end, last = span_of(node)
     nodes, shape = flatten(parts)
     uses = tokens_of(nodes)
     if place.owner:  # In a class body, a bare name may be one of the class's own.
@@ -104,7 +82,7 @@ def _unit(kind: Kind, name: str, node: ast.AST, parts: Sequence[ast.AST | None],
     )  # fmt: skip
 
 
-def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
+def _units(block: Sequence[ast.AST], place: Place) -> Iterator[Unit]:
     for node in block:
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()):
@@ -120,22 +98,22 @@ def _units(block: Sequence[ast.AST], place: _Place) -> Iterator[Unit]:
                 yield from _units(node.orelse, place)
             case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]), orelse=[]):
                 script = _unit("function", "__main__", node, [], place)
-                script["body"] = _steps(node.body, set(), script, place)
+                script["body"] = block_steps(node.body, set(), script, place)
                 yield script
-            case _ if _blocks(node):
+            case _ if blocks_of(node):
                 yield from _guarded(node, place)
             case _:
                 yield _simple(node, [node], place)
 
 
-def _import(node: ast.Import | ast.ImportFrom, alias: ast.alias, place: _Place) -> Unit:
+def _import(node: ast.Import | ast.ImportFrom, alias: ast.alias, place: Place) -> Unit:
     origin = [ast.ImportFrom(node.module, [], node.level)] if isinstance(node, ast.ImportFrom) else []
     unit = _unit("import", alias.asname or alias.name.partition(".")[0], node, [*origin, alias], place)
     unit["source"] = "".join("." * part.level + f"{part.module or ''}.".lstrip(".") for part in origin) + alias.name
     return unit
 
 
-def _simple(node: ast.AST, parts: list[ast.AST], place: _Place) -> Unit:
+def _simple(node: ast.AST, parts: list[ast.AST], place: Place) -> Unit:
     inner = flatten(parts)[0]
     looped = {id(n) for child in inner if isinstance(child, ast.comprehension) for n in ast.walk(child.target)}
     binds = [n.id for n in inner if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load) and id(n) not in looped]
@@ -150,11 +128,11 @@ def _simple(node: ast.AST, parts: list[ast.AST], place: _Place) -> Unit:
     return unit
 
 
-def _guarded(node: ast.AST, place: _Place) -> Iterator[Unit]:
+def _guarded(node: ast.AST, place: Place) -> Iterator[Unit]:
     guard = _simple(node, header_of(node), place)
     inside = [
         unit
-        for number, block in enumerate(_blocks(node))
+        for number, block in enumerate(blocks_of(node))
         for unit in _units(block, replace(place, guard=f"{guard['digest']}{number}"))
     ]
     guard["kind"] = "guard"
@@ -174,17 +152,17 @@ def _decorate(unit: Unit, node: Function | ast.ClassDef) -> None:
     unit["doc"] = digest(ast.get_docstring(node, clean=False))
 
 
-def _class(node: ast.ClassDef, place: _Place) -> Iterator[Unit]:
+def _class(node: ast.ClassDef, place: Place) -> Iterator[Unit]:
     unit = _unit("class", node.name, node, header_of(node), place)
     _decorate(unit, node)
     unit["bases"] = [".".join(chain_of(base)) or "?" for base in node.bases] + ["?"] * len(node.keywords)
     yield unit
     methods = {**place.methods, **_functions_in(node)}
     owner = f"{place.owner}.{node.name}".lstrip(".")
-    yield from _units(node.body, _Place(owner, place.guard, methods))
+    yield from _units(node.body, Place(owner, place.guard, methods))
 
 
-def _function(node: Function, place: _Place) -> Unit:
+def _function(node: Function, place: Place) -> Unit:
     unit = _unit("function", node.name, node, node.decorator_list, place)
     _decorate(unit, node)
     unit["signature"] = f"{digest(calling_convention(node.args))} {digest(flatten([node.args, node.returns])[1])}"
@@ -193,63 +171,6 @@ def _function(node: Function, place: _Place) -> Unit:
     unit["uses"] += _unit("function", "", node, evaluated, place)["uses"]
     if node.name.startswith("test") or any("fixture" in name for name in unit["calls"]):
         unit["uses"] += [f"?{name}" for name in parameters_of(node)]
-    unit["body"], traits = _function_body(node, set(), unit, place)
+    unit["body"], traits = function_body(node, set(), unit, place)
     unit["digest"] = digest(unit["digest"], traits)
     return unit
-
-
-def _function_body(node: Function, outer: set[str], unit: Unit, place: _Place) -> tuple[list[Step], list[str]]:
-    """Its steps, and what changes how all of them run: being a generator, and which names are global or imported."""
-    nodes = own_nodes(node)
-    local = locals_of(node, nodes)
-    kept = keeping(node, nodes, local, place.methods)
-    # A descriptor with a telling name needs no mark, since the functions that it decorates have one.
-    cached = runs_once(node, kept) and not (node.name == "__get__" and CACHING.search(place.owner))
-    unit["cached"] |= cached and node.name == unit["name"]
-    if cached or (kept.holder is not None and not unit["name"].startswith("test_")):
-        unit["keepers"].append((_span(node)[0], "" if cached else kept.holder or ""))
-    unit["writes"] += [dotted for dotted in kept.writes if dotted.partition(".")[0] not in outer]
-    unit["fills"] += [dotted for dotted in kept.fills if dotted.partition(".")[0] not in outer]
-    unit["alters"] |= kept.alters or any(dotted.partition(".")[0] in outer for dotted in kept.writes)
-    unit["acts"] += [dotted for dotted in kept.acts if dotted.partition(".")[0] not in outer]
-    traits = {name for inner in nodes if isinstance(inner, DECLARATIONS) for name in inner.names}
-    traits.update(f"import {inner.asname or inner.name}" for inner in nodes if isinstance(inner, ast.alias))
-    traits.update("yield" for inner in nodes if type(inner) in (ast.Yield, ast.YieldFrom))
-    steps = _steps(node.body, (local | outer) - traits, unit, place)
-    start, _, last = _span(node)
-    return steps or [Step(digest="", start=start, end=last, last=last, uses=[], imports=False, blocks=[])], sorted(
-        traits
-    )
-
-
-def _steps(block: Sequence[ast.AST], local: set[str], unit: Unit, place: _Place) -> list[Step]:
-    steps = []
-    for node in block:
-        if _is_silent(node):
-            continue
-        if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Attribute):
-            nodes, shape = flatten([node.target, node.value])  # The annotation has no effect.
-        else:
-            nodes, shape = flatten(header_of(node))
-        uses = tokens_of(nodes, local)
-        traits: object = getattr(node, "name", "")
-        if isinstance(node, Function):
-            body, declared = _function_body(node, local, unit, place)
-            blocks, traits = [body], (traits, declared, ast.get_docstring(node))
-        else:
-            blocks = [_steps(inner, local, unit, place) for inner in _blocks(node)]
-            if isinstance(node, ast.ClassDef):  # There, a docstring or a bare annotation does have an effect.
-                traits = traits, flatten(inner for inner in node.body if _is_silent(inner))[1]
-        start, end, last = _span(node)
-        stamp = digest(type(node).__name__, shape, uses, traits)
-        imports = isinstance(node, ast.Import | ast.ImportFrom)
-        steps.append(Step(digest=stamp, start=start, end=end, last=last, uses=uses, imports=imports, blocks=blocks))
-    return steps
-
-
-def _is_silent(node: ast.AST) -> bool:
-    """Whether it compiles to nothing, so that no test is seen to run it."""
-    match node:
-        case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None) | ast.Expr(ast.Constant(str())):
-            return True
-    return False

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -46,9 +46,24 @@ def header_of(node: ast.AST) -> list[ast.AST]:
     """What a statement evaluates itself, as against the statements in its blocks."""
     if "body" not in node._fields and "cases" not in node._fields:
         return [node]
-    fields = (value for name, value in ast.iter_fields(node) if name not in BLOCKS)
+    fields = (value for name, value in ast.iter_fields(node) if name not in _BLOCKS)
     parts = (part for value in fields for part in (value if isinstance(value, list) else [value]))
     return [part for part in parts if isinstance(part, ast.AST)]
+
+
+def blocks_of(node: ast.AST) -> list[list[ast.AST]]:
+    return [block for name in _BLOCKS if isinstance(block := getattr(node, name, None), list)]
+
+
+def span_of(node: ast.AST) -> tuple[int, int, int]:
+    """Its first line, the last line of its header, and the last line of its blocks."""
+    parts = header_of(node)
+    if isinstance(node, ast.stmt) and parts == [node]:
+        return node.lineno, node.end_lineno or node.lineno, node.end_lineno or node.lineno
+    placed = [inner for part in parts for inner in (part, *ast.iter_child_nodes(part)) if hasattr(inner, "lineno")]
+    starts: list[int] = [inner.lineno for inner in (node, *placed) if hasattr(inner, "lineno")]
+    end = max([*starts, *(getattr(inner, "end_lineno", 0) for inner in placed)])
+    return min(starts), end, getattr(node, "end_lineno", None) or span_of(blocks_of(node)[0][-1])[2]
 
 
 def chain_of(node: ast.AST) -> list[str]:
