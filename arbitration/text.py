@@ -34,9 +34,13 @@ def decode(data: bytes) -> str:
     return without_bare_returns(decode_exactly(data))
 
 
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def without_bare_returns(text: str) -> str:
     """Where carriage returns alone end the lines, make them line feeds. Elsewhere git's line numbers must hold."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if text.find("\n") in (-1, len(text) - 1) else text
+    return with_line_feeds(text) if text.find("\n") in (-1, len(text) - 1) else text
 
 
 def decode_exactly(data: bytes) -> str:
@@ -76,6 +80,10 @@ def code(name: object) -> str:
     if len(text) > _LONGEST_NAME:
         text = f"{text[: _LONGEST_NAME // 2]}…{text[-_LONGEST_NAME // 2 :]}"
     return f"`{text}`"
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

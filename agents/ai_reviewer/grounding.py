@@ -10,7 +10,7 @@ from agents.ai_reviewer.schema import QualityConcern, ReportedFinding
 from agents.evidence.secrets import REDACTED, redact
 from arbitration.findings import AgentName, Confidence, Finding, Location, Severity, worst_first
 from arbitration.metadata.ai_reviewer import QUALITY_RULE, SHOWSTOPPER_RULE
-from arbitration.text import printable
+from arbitration.text import printable, shortened
 
 _SHORTEST_PARTIAL_QUOTE = 12
 _MARGIN = re.compile(r"(?:\d+ )?[-+]? ?")
@@ -64,7 +64,7 @@ def sift(findings: Iterable[Finding]) -> tuple[list[Finding], list[tuple[Finding
 
 def tidy(text: str, limit: int = _LONGEST_TITLE) -> str:
     line = redact(" ".join(text.split()), "model.py")  # As code: prose such as "token: is unchecked" is no secret.
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+    return shortened(line, limit)
 
 
 def _confidence(item: ReportedFinding, row: Row | None) -> Confidence:

@@ -21,7 +21,7 @@ FILE_CHARACTERS = 30_000
 _LONGEST_LINE = 10_000
 _MANIFEST_CHARACTERS = 120_000
 
-_KINDS = (PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
+_OPTIONAL_KINDS = (PathKind.OTHER, PathKind.TEST, PathKind.EXAMPLE, PathKind.DOCS, PathKind.GENERATED)
 """Of the files that can go unread without raising the verdict, which to send first."""
 
 
@@ -78,7 +78,7 @@ def _is_needed(path: str) -> bool:
 
 
 def _riskiest_first(file: FileChange) -> tuple[int, bool, int, str]:
-    rank = -1 if _is_needed(file.path) else _KINDS.index(classify(file.path))
+    rank = -1 if _is_needed(file.path) else _OPTIONAL_KINDS.index(classify(file.path))
     return rank, not categories_of_path(file.path), file.additions + file.deletions, file.path
 
 

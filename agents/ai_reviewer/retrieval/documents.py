@@ -1,14 +1,13 @@
 """Finding written knowledge: on the target branch, and in `RUNBOOK_SOURCES`."""
 
-import os
 import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import pygit2
 
 from agents.ai_reviewer.retrieval.chunks import Chunk, Document, digest, split
+from agents.ai_reviewer.retrieval.folders import files_under, read_text
 from agents.ai_reviewer.retrieval.options import RetrievalOptions, Source
 from agents.evidence import Evidence
 from agents.evidence.index import default_folder
@@ -17,7 +16,7 @@ from agents.evidence.trees import Tree, open_repository
 from arbitration.change import Change, Content, FileChange, paths_of
 from arbitration.globs import matches_any
 from arbitration.paths import PathKind, classify, extension_of, is_env_file, is_secrets_path
-from arbitration.text import code, decode, is_binary, listing, words
+from arbitration.text import code, listing, with_line_feeds, words
 
 MAX_DOCUMENTS = 2000
 MAX_DOCUMENT_BYTES = 512 * 1024
@@ -119,7 +118,7 @@ class Library:
     def _add_folder(self, source: Source) -> str:
         root, matched = Path(source.path), False
         edited = {Path.cwd() / path for path in self._changed} if self._evidence.patch_only else set()
-        for file in _files_under(root):
+        for file in files_under(root):
             path = file.relative_to(root).as_posix() if file != root else file.name
             if file != root and not _matches(source, path):
                 continue
@@ -128,10 +127,10 @@ class Library:
             tails = ("/".join(file.parts[start:]) for start in range(1, len(file.parts)))
             if file in edited or any(map(self._is_withheld, tails)):
                 continue
-            if (data := _read_file(file)) is None or is_binary(data):
+            if (text := read_text(file, MAX_DOCUMENT_BYTES)) is None:
                 self._unread.append(f"{source.name}:{path}")
             else:
-                self._add(f"{source.name}:", path, decode(data))
+                self._add(f"{source.name}:", path, text)
             if len(self._found) > MAX_DOCUMENTS:
                 break
         return "" if matched else "no file matches"
@@ -174,33 +173,8 @@ def _chosen(tree: Tree, folder: str, source: Source) -> list[str]:
     return [p for p in tree.paths if p == folder or (p.startswith(prefix) and _matches(source, p[len(prefix) :]))]
 
 
-def _files_under(root: Path) -> Iterator[Path]:
-    """In a fixed order, without hidden folders or links that lead out."""
-    if root.is_file():
-        yield root
-        return
-    os.scandir(root).close()  # A walk would pass over a missing folder in silence.
-    real_root = root.resolve()
-    for folder, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        files = (Path(folder, name) for name in sorted(names))
-        # A mounted ConfigMap is all links, into a hidden folder beside them.
-        yield from (file for file in files if file.is_file() and _is_own(file, real_root))
-
-
-def _is_own(file: Path, root: Path) -> bool:
-    return not file.is_symlink() or any(up.parent == root and up.name[:2] == ".." for up in file.resolve().parents)
-
-
-def _read_file(file: Path) -> bytes | None:
-    try:
-        return file.read_bytes() if file.stat().st_size <= MAX_DOCUMENT_BYTES else None
-    except OSError:
-        return None
-
-
 def _chunks_of(text: str, path: str) -> list[Chunk]:
-    return split(redact(re.sub(r"\r\n?", "\n", text), path))
+    return split(redact(with_line_feeds(text), path))
 
 
 def _names_of(evidence: Evidence, options: RetrievalOptions) -> set[str]:

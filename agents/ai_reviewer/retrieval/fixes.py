@@ -17,7 +17,7 @@ from agents.evidence.trees import Tree
 from arbitration.change import Hunk
 from arbitration.globs import matches_any
 from arbitration.paths import PathKind, classify, is_env_file, is_secrets_path
-from arbitration.text import encodable
+from arbitration.text import encodable, shortened
 
 LOOKBACK_DAYS = 3 * 365
 _MAX_FILE_BYTES = 1024 * 1024
@@ -71,10 +71,10 @@ def _read(repository: pygit2.Repository, record: Commit, path: str) -> list[Chun
     commit = load_commit(repository, record.sha)
     message = _PERSON_TRAILER.sub("", redact(message_of(commit))).strip()
     day = datetime.fromtimestamp(commit.commit_time, UTC).date()
-    text = f"{'Revert' if record.is_revert else 'Fix'} of {day}: {_shorten(message, CHUNK_CHARACTERS // 2)}"
+    text = f"{'Revert' if record.is_revert else 'Fix'} of {day}: {shortened(message, CHUNK_CHARACTERS // 2)}"
     if path:
         text += f"\n\n--- {encodable(path)}\n" + "\n".join(_patch(repository, commit, path))
-    return [Chunk(_shorten(text.rstrip(), CHUNK_CHARACTERS))]
+    return [Chunk(shortened(text.rstrip(), CHUNK_CHARACTERS))]
 
 
 def _patch(repository: pygit2.Repository, commit: pygit2.Commit, path: str) -> Iterator[str]:
@@ -94,7 +94,3 @@ def _patch(repository: pygit2.Repository, commit: pygit2.Commit, path: str) -> I
         yield from redactor.lines(Hunk(hunk.old_start, hunk.new_start, lines, heading))
         if (shown := shown + sum(map(len, lines))) > CHUNK_CHARACTERS:
             return
-
-
-def _shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from agents.evidence.trees import Tree
 from agents.rollout_risk.migrations.operations import MYSQL, POSTGRES, SQLITE
-from agents.rollout_risk.migrations.recognise import Framework, Place, with_line_feeds
-from arbitration.paths import folder_of
+from agents.rollout_risk.migrations.recognise import Framework, Place
+from arbitration.paths import folder_of, name_of
+from arbitration.text import with_line_feeds
 
 _NAMES = {
     POSTGRES: "postgres postgresql pg pgsql psql postgis cockroach cockroachdb",
@@ -39,7 +40,7 @@ def declared_dialect(path: str, place: Place, tree: Tree) -> str | None:
     # Development settings come first and often use SQLite; production comes last.
     names = re.findall(r"^[ \t]*(?:provider|adapter)\s*[=:]\s*\"?(\w+)", settings or "", re.MULTILINE)
     if not names:
-        names = [*re.split(r"[/_.-]", place.folder.lower()), *path.lower().rpartition("/")[2].split(".")[1:]]
+        names = [*re.split(r"[/_.-]", place.folder.lower()), *name_of(path).lower().split(".")[1:]]
     return next((_DIALECTS[name] for name in reversed(names) if name in _DIALECTS), None)
 
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from agents.evidence import Evidence
 from arbitration.change import FileChange
 from arbitration.paths import extension_of, folder_of, name_of
-from arbitration.text import words
+from arbitration.text import with_line_feeds, words
 
 
 class Framework(StrEnum):
@@ -52,11 +52,6 @@ _CHANGES_SCHEMA = re.compile(
     r"\b(alter\s+table|drop\s+(table|schema|database)|rename\s+table|create\s+(unique\s+)?index)\b|^[ \t]*truncate\b",
     re.IGNORECASE | re.MULTILINE,
 )
-
-
-def with_line_feeds(text: str) -> str:
-    """A lone carriage return ends a comment too, for PostgreSQL and for Python."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_likely_migration(path: str) -> bool:

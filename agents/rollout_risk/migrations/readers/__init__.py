@@ -1,7 +1,8 @@
 """One reader for each framework. None runs the file, and each is imported only when it is needed."""
 
 from agents.rollout_risk.migrations.operations import Gap, Migration
-from agents.rollout_risk.migrations.recognise import Framework, Place, with_line_feeds
+from agents.rollout_risk.migrations.recognise import Framework, Place
+from arbitration.text import with_line_feeds
 
 MAX_CHARACTERS = 4_000_000
 
@@ -12,6 +13,7 @@ def read(text: str, place: Place, dialect: str) -> Migration:
         migration.unread.append(Gap(1, f"the file is over {MAX_CHARACTERS:,} characters"))
         return migration
     try:
+        # A lone carriage return ends a comment too, for PostgreSQL and for Python.
         _fill(migration, with_line_feeds(text), place)
     except SyntaxError as error:
         migration.syntax_errors.append(Gap(error.lineno or 1, "invalid syntax"))
