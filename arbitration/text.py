@@ -59,6 +59,11 @@ def split_lines(text: str) -> list[str]:
     return [line.rstrip("\r") for line in lines]
 
 
+def has_template_mark(text: str) -> bool:
+    """Of Go templates, Jinja or ERB."""
+    return any(mark in text for mark in ("{{", "{%", "<%"))
+
+
 def encodable(text: str) -> str:
     r"""Spell the undecodable bytes of a file name as `\xNN`, so that the text is valid Unicode."""
     return _SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)

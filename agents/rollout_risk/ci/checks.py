@@ -42,7 +42,7 @@ _SCRIPT = re.compile(r"\./|.*\.(sh|py|js|mjs|ps1)$")
 
 
 @lru_cache(maxsize=1024)
-def purpose_of(name: str) -> str | None:
+def _purpose_of(name: str) -> str | None:
     spaced = " ".join(words(name))
     if _NOT_A_CHECK.search(spaced):
         return None
@@ -64,7 +64,7 @@ def script_traits(script: Node, may_fail: bool) -> Iterator[Trait]:
             if name in ("test", "") or not re.fullmatch(r"[\w.-]+", name) or _NOT_A_CHECK.search(" ".join(targets[:1])):
                 continue
             names = [f"{name} {target}" for target in targets] if runs_targets else [name]
-            checks = [(each, purpose) for each in names if (purpose := purpose_of(each))]
+            checks = [(each, purpose) for each in names if (purpose := _purpose_of(each))]
             for each, purpose in checks:
                 yield Trait(Aspect.CHECK, code(each), script, purpose, value=may_fail or bool(_FORGIVEN.search(line)))
             if not checks and (_SCRIPT.match(program) or name in ("make", "just", "task")):
@@ -73,7 +73,7 @@ def script_traits(script: Node, may_fail: bool) -> Iterator[Trait]:
 
 def named_check(name: str, node: Node, may_fail: bool) -> Iterator[Trait]:
     """A check known by its name alone: an action, a template, or a step or job whose commands say nothing."""
-    if purpose := purpose_of(name):
+    if purpose := _purpose_of(name):
         yield Trait(Aspect.CHECK, code(name), node, purpose, value=may_fail)
 
 
@@ -109,9 +109,9 @@ def weakened(pairs: list[Pair]) -> Iterator[tuple[Resource, list[Trait], list[Tr
             continue
         now, removed, forgiven = _checks(pair.after), [], []
         for what, old in _checks(pair.before).items():
-            successors = [now[what]] if what in now else _successors(old, pair, arrivals)
-            if old.value:
+            if old.value:  # It was already allowed to fail.
                 continue
+            successors = [now[what]] if what in now else _successors(old, pair, arrivals)
             if successors and all(new.value for new in successors):
                 forgiven.append(successors[0])
             elif not successors and not _new(pair, Aspect.DELEGATE):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agents.evidence.trees import Tree
 from agents.rollout_risk.ci.aspects import Aspect
@@ -107,7 +108,7 @@ def _job_traits(pipeline: Pipeline, name: str, job: Job) -> Iterator[Trait]:
     if works and not any(trait.kind is Aspect.CHECK for trait in checks):
         checks += job_check(name, pipeline.places[name], bool(allowed))
     for trait in checks:
-        yield Trait(trait.kind, trait.what, allowed[0] if allowed else trait.node, trait.part, value=trait.value)
+        yield replace(trait, node=allowed[0]) if allowed else trait
 
 
 def _injections(script: Node) -> Iterator[Trait]:

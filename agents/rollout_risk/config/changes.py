@@ -14,9 +14,8 @@ from agents.rollout_risk.config.settings import Setting, flatten, show
 from agents.rollout_risk.scan import RENAMED_AWAY, Parsed, Scan
 from arbitration.change import Content, FileChange, FileStatus, Hunk, numbered_lines, text_of_lines
 from arbitration.paths import extension_of, is_code, is_production
-from arbitration.text import split_lines
+from arbitration.text import has_template_mark, split_lines
 
-_TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%|<%|%\{")
 _TEMPLATE_EXTENSIONS = ("j2", "jinja", "jinja2", "tpl", "tmpl", "gotmpl", "erb", "in", "jsonnet")
 _BARE_VARIABLE = re.compile(r'(":|\s=) ?\$[{A-Z]')
 _JSON_SWITCH = re.compile(r'(debug|verify|verify_?(ssl|tls)|unauthorized)": ?(true|false)', re.IGNORECASE)
@@ -188,9 +187,9 @@ def _is_free_form(scan: Scan, file: FileChange, old: Parsed) -> bool:
     if extension_of(file.path) in ("conf", "cfg", "properties"):
         return True
     # Template marks that were there while the file still parsed do not explain why it no longer does.
-    text = text_of_lines(file.added_lines()) if old.documents else scan.evidence.new_text(file)
+    text = text_of_lines(file.added_lines()) if old.documents else scan.evidence.new_text(file) or ""
     needs_quotes = format_of(file.path) in ("json", "toml")
-    return bool(_TEMPLATE_SYNTAX.search(text or "") or (needs_quotes and _BARE_VARIABLE.search(text or "")))
+    return has_template_mark(text) or "%{" in text or bool(needs_quotes and _BARE_VARIABLE.search(text))
 
 
 def _report_unread(scan: Scan, file: FileChange, reason: str) -> None:

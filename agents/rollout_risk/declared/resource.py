@@ -26,6 +26,7 @@ class Trait:
     """Which container, or other part of the resource, has it."""
     state: State = State.ON
     value: Hashable = None
+    """Anything more that its kind of trait compares."""
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from agents.rollout_risk.dependencies.versions import version_of
 from agents.rollout_risk.scan import Scan
 from arbitration.change import Content, FileChange, FileStatus, Line, numbered_lines
 from arbitration.paths import extension_of, is_production, name_of
+from arbitration.text import has_template_mark
 
 
 class _Reader(NamedTuple):
@@ -112,7 +113,7 @@ def _compare(scan: Scan, file: FileChange, reader: _Reader) -> ManifestChange:
         scan.could_not_read(file.path, f"It is past a limit ({new}).")
     elif isinstance(new, ParseError) and old_text and isinstance(old, Manifest):
         broken_by = new
-    elif isinstance(new, ParseError) and not any(mark in (new_text or "") for mark in ("{{", "{%", "<%")):
+    elif isinstance(new, ParseError) and not has_template_mark(new_text or ""):
         scan.could_not_read(file.path, f"It does not parse ({new}).")
     elif new is not None:
         scan.disclose(file.path, "It is a template or did not parse before, so it was compared line by line.")

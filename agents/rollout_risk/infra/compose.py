@@ -34,7 +34,7 @@ def read(version: Version) -> Iterator[Resource]:
     except ParseError as error:
         if not templates.explains(version, error):
             raise
-        version.scan.disclose(version.file.path, "It is a template, so only its literal lines were compared.")
+        version.scan.disclose(version.file.path, templates.LITERAL_LINES_ONLY)
         roots = templates.literal_roots(version)
     for root in roots:
         for name, service in root["services"].fields().items():

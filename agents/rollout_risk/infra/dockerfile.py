@@ -9,8 +9,9 @@ from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Reader, Version
 from agents.rollout_risk.declared.resource import Resource, State, Trait
 from agents.rollout_risk.infra.aspects import ROOT_USERS, Aspect, is_deployed
+from agents.rollout_risk.infra.templates import LITERAL_LINES_ONLY
 from arbitration.paths import is_code, name_of
-from arbitration.text import code, split_lines
+from arbitration.text import code, has_template_mark, split_lines
 
 _NAME = re.compile(r"(?i)(docker|container)file([._-].*)?|.*\.(docker|container)file")
 _NOT_A_DOCKERFILE = re.compile(r"\.(dockerignore|ya?ml|json|toml|txt|patch|j2|tmpl|tpl|erb|in|png|jpe?g|svg|pdf|gz)$")
@@ -43,8 +44,8 @@ def read(version: Version) -> Iterator[Resource]:
     instructions = list(_instructions(enumerate(split_lines(version.text), 1), escape))
     for instruction in instructions:
         if not _KEYWORD.fullmatch(instruction.keyword):
-            if re.search(r"\{\{|\{%|<%", instruction.keyword):
-                version.scan.disclose(version.file.path, "It is a template, so only its literal lines were compared.")
+            if has_template_mark(instruction.keyword):
+                version.scan.disclose(version.file.path, LITERAL_LINES_ONLY)
                 break
             raise ParseError("a line starts with no known instruction", instruction.line)
     yield _image(version, _final_stage(instructions))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agents.evidence.documents import LimitError, ParseError
 from agents.rollout_risk.declared.node import Node
@@ -66,7 +67,7 @@ def _roots(version: Version) -> tuple[list[Node], bool]:
         except ParseError as error:
             if isinstance(error, LimitError) or not templates.explains(version, error):
                 raise
-    version.scan.disclose(version.file.path, "It is a template, so only its literal lines were compared.")
+    version.scan.disclose(version.file.path, templates.LITERAL_LINES_ONLY)
     return templates.literal_roots(version), True
 
 
@@ -87,9 +88,7 @@ def read_hunks(version: Version) -> Iterator[Resource]:
                 yield resource_of(root, kustomize.is_named_as_patch(version.path))
                 continue
             found = object_traits(root, root["kind"].text, overlay=False)
-            traits += (
-                Trait(t.kind, t.what, t.node, "", t.state, t.value) for t in found if t.kind is not Aspect.SHIELD
-            )
+            traits += (replace(trait, part="") for trait in found if trait.kind is not Aspect.SHIELD)
             if (labels := root["spec"]["selector"]["matchLabels"]).value and not root["kind"].text:
                 traits.append(Trait(Aspect.IMMUTABLE, "`spec.selector`", labels, value=labels.leaves()))
     if root:

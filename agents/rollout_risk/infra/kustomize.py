@@ -40,7 +40,7 @@ def is_named_as_patch(path: str) -> bool:
 def kustomization(root: Node, version: Version) -> Iterator[Resource]:
     for entry in _patch_entries(root):
         inline = entry["patch"] if entry["patch"].present else entry
-        for document in parse_inline(inline):
+        for document in _parse_inline(inline):
             yield patch_resource(_placed(inline, document.data), entry["target"])
     for entry in root["replicas"].elements():
         stopped = [Trait(Aspect.STOPPED, "`count`", entry["count"])] if entry["count"].text == "0" else []
@@ -54,7 +54,7 @@ def kustomization(root: Node, version: Version) -> Iterator[Resource]:
                     yield Resource(listed.kind, listed.name, listed.label, entry, holds_data=Confidence.MEDIUM)
 
 
-def parse_inline(node: Node) -> list[Document]:
+def _parse_inline(node: Node) -> list[Document]:
     try:
         return [document for document in parse_all(node.text, "yaml") if isinstance(document.data, dict | list)]
     except ParseError as error:

@@ -43,15 +43,13 @@ def resource_of(root: Node, overlay: bool = False) -> Resource:
 
 
 def object_traits(root: Node, kind: str, overlay: bool) -> Iterator[Trait]:
-    spec = root["spec"]
+    spec, annotations = root["spec"], root["metadata"]["annotations"]
     yield from pod_traits(root, overlay)
     yield from _access(root)
     yield from _data_traits(root)
     if kind in ("Service", ""):
-        yield from service_exposure(spec, root["metadata"]["annotations"])
-    if kind in _ROUTES and not is_private(
-        spec["ingressClassName"], spec["parentRefs"], root["metadata"]["annotations"]
-    ):
+        yield from service_exposure(spec, annotations)
+    if kind in _ROUTES and not is_private(spec["ingressClassName"], spec["parentRefs"], annotations):
         hosts = [*(rule["host"] for rule in spec["rules"].elements()), *spec["hostnames"].elements(), spec["host"]]
         for host in [host for host in hosts if host.text] or ([] if overlay else [root["kind"]]):
             what = f"host {code(host.text)}" if host.key != "kind" and "{{" not in host.text else "a public route"

@@ -8,9 +8,10 @@ from agents.rollout_risk.declared.node import Node
 from agents.rollout_risk.declared.reading import Version
 from arbitration.change import Line, numbered_lines
 from arbitration.paths import extension_of
-from arbitration.text import split_lines
+from arbitration.text import has_template_mark, split_lines
 
-_MARK = re.compile(r"\{\{|\{%|<%|%\{")
+LITERAL_LINES_ONLY = "It is a template, so only its literal lines were compared."
+
 _CONTROL_LINE = re.compile(r"^[ \t]*(\{\{-? *(if|range|with|end)\b|\{%|<%|%\{)", re.MULTILINE)
 _ACTION = re.compile(
     r"""\{\{-?\s*+(?:/\*.*?(?:\*/|\Z))?(?P<word>\w*+)(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{).)*+(?P<end>\}\})?""",
@@ -27,7 +28,8 @@ def explains(version: Version, error: ParseError) -> bool:
     """Whether template syntax, not a mistake, is why the file is not YAML."""
     nearby = split_lines(version.text)[max(error.line - 2, 0) : error.line]
     by_name = extension_of(version.path) not in ("yaml", "yml", "json")
-    return by_name or any(map(_MARK.search, nearby)) or _CONTROL_LINE.search(version.text) is not None
+    marked = any(has_template_mark(line) or "%{" in line for line in nearby)  # The second is Terraform's.
+    return by_name or marked or _CONTROL_LINE.search(version.text) is not None
 
 
 def adds_expansion(version: Version) -> bool:

@@ -20,7 +20,7 @@ from agents.rollout_risk.scan import RENAMED_AWAY, Scan
 from arbitration.change import Content, FileChange, FileStatus
 from arbitration.findings import WHOLE_CHANGE
 from arbitration.paths import name_of
-from arbitration.text import words
+from arbitration.text import has_template_mark, words
 
 _SCHEMA_KEY = re.compile(
     r"""(?:^|[{,])[ \t-]*+["']?"""
@@ -28,7 +28,6 @@ _SCHEMA_KEY = re.compile(
     r"""|required|items|format|pattern|(?:min|max)(?:imum|Length|Items)|parameters|get|put|post|patch|delete)["']?\s*:""",
     re.MULTILINE,
 )
-_TEMPLATE = re.compile(r"\{\{|\{%|<%")
 
 
 def api_breaks(scan: Scan) -> Iterator[Found]:
@@ -166,7 +165,7 @@ class _Comparison:
                 yield Found(rules.UNPARSABLE.id, Hit(path, error.line, f"The file is now {error.reason}"))
             elif side == "base" and file.status is FileStatus.DELETED:
                 self._scan.disclose(path, "It did not parse, so what its removal takes away is not known.")
-            elif _TEMPLATE.search(self._evidence.new_text(file) or ""):
+            elif has_template_mark(self._evidence.new_text(file) or ""):
                 yield from self._from_hunks(file, "It is a template")
             else:
                 when = "did not parse before this change" if side == "base" else "does not parse"

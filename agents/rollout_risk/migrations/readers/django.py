@@ -61,8 +61,10 @@ class _Reader:
             elif name == "SeparateDatabaseAndState":
                 self.read(scope.argument(call, "database_operations", 0), state_only)
                 self.read(scope.argument(call, "state_operations", 1), state_only=True)
-            elif name in ("RunSQL", "RunPython") and not state_only:
-                self._run_sql(call) if name == "RunSQL" else self._run_python(call)
+            elif name == "RunSQL" and not state_only:
+                self._run_sql(call)
+            elif name == "RunPython" and not state_only:
+                self._run_python(call)
             elif name in scope.functions:
                 for node in ast.walk(scope.functions.pop(name)):
                     if isinstance(node, ast.Return):

@@ -75,11 +75,10 @@ def _lower(node: Any) -> Iterator[Operation]:
 
 
 def _has_option(options: Any, name: str) -> bool:
-    for option in (option.def_elem for option in options if option.def_elem.defname == name):
-        return option.arg.string.sval not in ("false", "off") and not (
-            option.arg.HasField("integer") and option.arg.integer.ival == 0
-        )
-    return False
+    value = next((option.def_elem.arg for option in options if option.def_elem.defname == name), None)
+    if value is None:
+        return False
+    return bool(value.integer.ival != 0 if value.HasField("integer") else value.string.sval not in ("false", "off"))
 
 
 def _drop(node: Any) -> Iterator[Operation]:

@@ -52,6 +52,14 @@ def read_rails(migration: Migration, text: str) -> None:
         reader.visit(file.root, _Context())
 
 
+def _is_application_class(receiver: str) -> bool:
+    return (
+        bool(re.match(r"[A-Z]", receiver))
+        and not receiver.startswith("ActiveRecord::")
+        and "connection" not in receiver
+    )
+
+
 def _runs_sql(call: Call) -> bool:
     receiver = source(call.receiver)
     on_connection = receiver in ("", "self") or receiver.endswith("connection")
@@ -102,9 +110,7 @@ class _Reader:
         elif call.method in ("delete_all", "destroy_all") and not call.arguments:
             if model := re.fullmatch(r"([A-Z][\w:]*)(\.(all|unscoped|in_batches))*", receiver):
                 self._migration.operations.append(Operation(Kind.DELETE_ROWS, model[1], line=call.line))
-        elif (
-            re.match(r"[A-Z]", receiver) and not receiver.startswith("ActiveRecord::") and "connection" not in receiver
-        ):
+        elif _is_application_class(receiver):
             self._migration.opaque.append(Gap(call.line, "Ruby code"))
         else:
             in_definition = context.creating and receiver == context.table_variable

@@ -22,7 +22,7 @@ def line_of(node: Node) -> int:
     return node.start_point[0] + 1
 
 
-def descendants(node: Node) -> Iterator[Node]:
+def _descendants(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
@@ -31,7 +31,7 @@ def descendants(node: Node) -> Iterator[Node]:
 
 def words_of(node: Node) -> list[str]:
     """The same for any layout, quoting, comments or hash syntax."""
-    leaves = (source(leaf) for leaf in descendants(node) if not leaf.children and leaf.type != "comment")
+    leaves = (source(leaf) for leaf in _descendants(node) if not leaf.children and leaf.type != "comment")
     kept = (leaf for leaf in leaves if leaf not in ("=>", "do", "end") and not re.fullmatch(r"%[iwq]\W", leaf, re.I))
     return [word for leaf in kept for word in re.findall(r"\w+|[-+*/<>=!]", leaf)]
 
@@ -71,7 +71,7 @@ def call_of(node: Node) -> Call:
 class RubyFile:
     def __init__(self, text: str) -> None:
         self.root = _PARSER.parse(text.encode(errors="replace")).root_node
-        nodes = list(descendants(self.root))
+        nodes = list(_descendants(self.root))
         if self.root.has_error:
             broken = next((node for node in nodes if node.is_error or node.is_missing), self.root)
             raise SyntaxError("invalid syntax", ("", line_of(broken), 0, ""))
