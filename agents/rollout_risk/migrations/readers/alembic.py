@@ -47,7 +47,8 @@ _BUILDERS = frozenset({"update", "insert", "select", "delete", "values", "where"
 
 
 def read_alembic(migration: Migration, text: str) -> None:
-    scope = Scope.of(parse_module(text))
+    module = parse_module(text)
+    scope = Scope.of(module)
 
     def texts(name: str) -> list[str]:
         return [text for item in scope.items(scope.names.get(name)) if (text := scope.text(item))]
@@ -63,8 +64,21 @@ def read_alembic(migration: Migration, text: str) -> None:
             for call in scope.calls(function):
                 _read_call(migration, scope, call)
                 calls.append(call)
+    if "upgrade" not in scope.functions and (line := _other_upgrade(module)):
+        migration.unread.append(Gap(line, "its `upgrade` is not a plain function of this file"))
     migration.has_other_steps = _has_other_steps(calls)
     migration.fingerprint += [*sorted(migration.parents), *scope.fingerprint()]
+
+
+def _other_upgrade(module: ast.Module) -> int | None:
+    """The line where the name is imported, assigned or given to a coroutine."""
+    for node in ast.walk(module):
+        match node:
+            case ast.alias(name="upgrade") | ast.alias(asname="upgrade") | ast.AsyncFunctionDef(name="upgrade"):
+                return node.lineno
+            case ast.Name(id="upgrade", ctx=ast.Store()):
+                return node.lineno
+    return None
 
 
 def _has_other_steps(calls: list[ast.Call]) -> bool:

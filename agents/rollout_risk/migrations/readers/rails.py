@@ -50,6 +50,8 @@ def read_rails(migration: Migration, text: str) -> None:
         reader.follow(name, _Context())
     if not file.methods:
         reader.visit(file.root, _Context())
+    elif not forward and (method := file.methods.get("migrate")):
+        migration.unread.append(Gap(line_of(method), "it has its own `migrate`, in which up cannot be told from down"))
 
 
 def _is_application_class(receiver: str) -> bool:

@@ -29,7 +29,10 @@ def read_sql(
     With `strict`, what PostgreSQL refuses is a syntax error. Otherwise it may be for some other database.
     """
     reader = _Reader(migration, embedded=last_line is not None, strict=strict)
-    for statement in statements(text, migration.dialect):
+    if "\0" in text:  # PostgreSQL's parser would take it for the end of its statement, and clients differ.
+        line = first_line + text.count("\n", 0, text.index("\0"))
+        migration.unread.append(Gap(min(line, last_line or line), "it holds a NUL byte"))
+    for statement in statements(text.replace("\0", " "), migration.dialect):
         migration.fingerprint.append(statement.tokens)
         line = first_line + statement.line - 1
         reader.read(statement, min(line, last_line or line))

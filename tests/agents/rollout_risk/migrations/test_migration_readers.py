@@ -108,6 +108,24 @@ def test_steps_that_cannot_be_read_are_declared(path, body):
 
 
 @pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (ALEMBIC, "down_revision = None\nfrom shared import upgrade\n"),
+        (ALEMBIC, "down_revision = None\nupgrade = make_upgrade('users')\n"),
+        (RAILS, "class A < ActiveRecord::Migration[7.1]\ndef migrate(direction)\ndrop_table :a\nend\nend"),
+    ],
+)
+def test_a_forward_step_that_is_not_found_is_declared(path, text):
+    assert [gap.line for gap in read(text, place_of(path, text), "postgres").unread] == [2]
+
+
+def test_a_nul_byte_too_late_to_make_the_file_binary_cuts_no_statement_short():
+    parsed = migration(SQL, "SELECT 1;\nALTER TABLE a ADD b int\0, DROP COLUMN c;")
+    assert [operation.kind.name for operation in parsed.operations] == ["ADD_COLUMN", "DROP_COLUMN"]
+    assert [gap.line for gap in parsed.unread] == [2]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "in_place"),
     [
         ("varchar(5)", "varchar(10)", True),
