@@ -64,6 +64,7 @@ async def evaluate(
         overrides={**environment.overrides, **_ONLY_THE_REVIEWER, "RG_AI_MODEL": setup.model},
         reviewer=replace(environment.reviewer, projects_dir=setup.projects_dir),
         index_folder=None,
+        sharing=None,
     )
     scored = []
     with Pipeline(environment) as pipeline:

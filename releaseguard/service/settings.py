@@ -16,6 +16,7 @@ from releaseguard.service.github_app import GitHubApp
 from releaseguard.service.slack.settings import SlackSettings
 from releaseguard.settings import Environment
 from releaseguard.stamp.opinion import stamp_environment
+from releaseguard.variables import retention_days, whole_number
 
 _OF_ONE_REPOSITORY = ("RG_INDEX", "COVERAGE_ARTIFACT_PATH", "RG_SERVICE_NAME")
 _REPOSITORY_PATTERN = re.compile(rf"(({'|'.join(Kind)}):)?(\*|[\w.+*-]+(/[\w.+*-]+)+)")
@@ -56,10 +57,10 @@ class ServiceSettings:
             stamp_environment=stamp_environment(for_any_repository),
             github_app=GitHubApp.read(values),
             slack=SlackSettings.read(values),
-            concurrency=_number(values, "RG_CONCURRENCY", 2, 1, 64),
-            retention_days=_number(values, "RG_RETENTION_DAYS", 30, 0, 36_500),
-            takeover_sec=_number(values, "RG_TAKEOVER_SEC", 30, 2, 3600),
-            shutdown_sec=_number(values, "RG_SHUTDOWN_SEC", 15, 0, 3600),
+            concurrency=whole_number(values, "RG_CONCURRENCY", 2, 1, 64),
+            retention_days=retention_days(values),
+            takeover_sec=whole_number(values, "RG_TAKEOVER_SEC", 30, 2, 3600),
+            shutdown_sec=whole_number(values, "RG_SHUTDOWN_SEC", 15, 0, 3600),
         )
         # Each of these raises if a variable is malformed, which must not wait for the first delivery.
         settings.environment.applied_to(Policy())
@@ -91,10 +92,3 @@ def _repositories(text: str) -> tuple[str, ...]:
                 "The variable RG_REPOS has an entry that is no repository. Write OWNER/NAME, OWNER/* or gitlab:GROUP/*."
             )
     return patterns
-
-
-def _number(values: Mapping[str, str], name: str, default: int, least: int, most: int) -> int:
-    text = values.get(name, str(default))
-    if not re.fullmatch(r"[0-9]{1,9}", text) or not least <= int(text) <= most:
-        raise InputError(f"The variable {name}={text} is out of range. Give a whole number from {least} to {most}.")
-    return int(text)

@@ -2,86 +2,92 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-import pygit2
 from rich.console import Console
 
 from agents.evidence import Evidence
 from arbitration.text import printable
 from releaseguard.errors import ServiceError
+from releaseguard.sharing.commits import first_parents, nearest_first, own_commits
+from releaseguard.sharing.knowledge import fetch_knowledge, publish_knowledge
+from releaseguard.sharing.maps import fetch_map, publish_maps
 from releaseguard.sharing.settings import Sharing
 
 if TYPE_CHECKING:
     from releaseguard.sharing.shelf import Shelf
 
 _log = logging.getLogger(__name__)
-_FURTHEST = 1000
+_MAP, _CHUNKS = "the test map", "the retrieval chunks"
+_FAULTS = (ServiceError, OSError, sqlite3.Error)
+_Parts = dict[str, Callable[["Shelf"], bool]]
+"""What to transfer, by name. Each says whether there was anything."""
 
 
 def fetch_shared(sharing: Sharing, evidence: Evidence, *, test_map: bool, chunks: bool) -> bool:
-    """Copies into the local index what suits the change. False, with a warning, if that failed."""
-    revisions, folder = evidence.revisions, evidence.index.folder
-    if not (revisions and revisions.base and folder and (test_map or chunks)):
+    """Copies into the local index what suits the change. False, with a warning, if any of that failed."""
+    revisions, repository, folder = evidence.revisions, evidence.repository, evidence.index.folder
+    chunks = chunks and evidence.policy.ai_reviewer.retrieval
+    if not (revisions and revisions.base and folder and (test_map or chunks)) or repository is None:
         return True
     # Only the target branch's commits: nothing filed under one of the change's own can judge it.
-    behind, line = _line(evidence, revisions.base), _line(evidence, revisions.target or revisions.base)
-    ahead = line[: line.index(revisions.base)] if revisions.base in line else []
-    distances = {commit: away for side in (behind, [revisions.base, *ahead[::-1]]) for away, commit in enumerate(side)}
-
-    def fetch(shelf: "Shelf") -> None:
-        from releaseguard.sharing.knowledge import fetch_knowledge
-        from releaseguard.sharing.maps import fetch_map
-
-        shared = shelf.listed([*line, *behind])
-        if test_map:
-            nearest_first = [*sorted(distances, key=distances.__getitem__), *(line if not ahead else ())]
-            fetch_map(shelf, shared, folder, nearest_first)
-        if chunks:
-            fetch_knowledge(shelf, shared, evidence.index)
-
-    return _attempt(sharing, fetch, "The shared index was not read, so this run uses the local one.", writing=False)
+    from_base = first_parents(repository, revisions.base)
+    from_target = first_parents(repository, revisions.target or revisions.base)
+    parts: _Parts = {}
+    if test_map:
+        parts[_MAP] = lambda shelf: fetch_map(shelf, folder, nearest_first(from_base, from_target))
+    if chunks:
+        parts[_CHUNKS] = lambda shelf: fetch_knowledge(shelf, evidence.index, [*from_target, *from_base])
+    otherwise = "Could not fetch {} from the shared index, so this run uses the local one."
+    return len(_transfer(sharing, parts, otherwise, writing=False)) == len(parts)
 
 
-def publish_shared(sharing: Sharing, evidence: Evidence, log: Console, *, test_map: bool, chunks: bool) -> None:
-    """Publishes what the local index has for the evidence's head."""
-    revisions, folder, published = evidence.revisions, evidence.index.folder, []
-    assert revisions and revisions.head and folder
-    line = _line(evidence, revisions.head)
+def publish_shared(
+    sharing: Sharing,
+    evidence: Evidence,
+    log: Console,
+    *,
+    test_map: bool,
+    chunks: bool,
+    in_use: Collection[str] | None = None,
+) -> None:
+    """Publishes what the local index has for the evidence's head. Of its chunks, only those `in_use`, if given."""
+    revisions, repository, folder = evidence.revisions, evidence.repository, evidence.index.folder
+    assert revisions and revisions.head and folder and repository is not None
+    line = own_commits(repository, revisions.head)
+    parts: _Parts = {}
+    if test_map:
+        parts[_MAP] = lambda shelf: publish_maps(shelf, folder, line)
+    if chunks:
+        parts[_CHUNKS] = lambda shelf: publish_knowledge(shelf, evidence.index, line, in_use)
+    done = _transfer(sharing, parts, "Could not share {}. The local index is complete.", writing=True)
+    if published := [name for name, found in done.items() if found]:
+        log.print(f"Shared {' and '.join(published)} of {line[0][:10]}.")
+    elif len(done) == len(parts):
+        log.print("Nothing to share yet.")
 
-    def publish(shelf: "Shelf") -> None:
-        from releaseguard.sharing.knowledge import publish_knowledge
-        from releaseguard.sharing.maps import publish_maps
 
-        if test_map and publish_maps(shelf, folder, line):
-            published.append("the test map")
-        if chunks and publish_knowledge(shelf, evidence.index, line):
-            published.append("the retrieval chunks")
+def _transfer(sharing: Sharing, parts: _Parts, otherwise: str, *, writing: bool) -> dict[str, bool]:
+    """The result of each part that did not fail. One that does is named in `otherwise`, and stops no other."""
 
-    if _attempt(sharing, publish, "Nothing was shared; only the local index has it.", writing=True):
-        log.print(f"Shared {' and '.join(published)} of {line[0][:10]}." if published else "Nothing to share yet.")
+    def warn(names: Collection[str], cause: object) -> None:
+        _log.warning("%s %s", otherwise.format(" or ".join(names)), printable(str(cause)))
 
-
-def _attempt(sharing: Sharing, work: Callable[["Shelf"], None], otherwise: str, *, writing: bool) -> bool:
+    done = {}
     try:
         from releaseguard.sharing.shelf import open_shelf
 
         with open_shelf(sharing, writing=writing) as shelf:
-            work(shelf)
+            for name, part in parts.items():
+                try:
+                    done[name] = part(shelf)
+                except _FAULTS as error:
+                    warn([name], error)
     except ModuleNotFoundError as error:  # The variable may be meant for the project's own tests.
-        _log.warning("%s POSTGRES_URL needs `releaseguard[server]` (%s is missing).", otherwise, error.name)
-    except (ServiceError, OSError, sqlite3.Error) as error:
-        _log.warning("%s %s", otherwise, printable(str(error)))
+        warn(parts, f"POSTGRES_URL needs `releaseguard[server]` ({error.name} is missing).")
+    except _FAULTS as error:  # The database failed, and with it the one transaction.
+        warn(parts, error)
     else:
-        return True
-    return False
-
-
-def _line(evidence: Evidence, tip: str) -> list[str]:
-    """A commit and its first parents, as far as this clone has them."""
-    assert evidence.repository is not None
-    walker = evidence.repository.walk(tip, pygit2.enums.SortMode.NONE)
-    walker.simplify_first_parent()
-    return [str(commit.id) for commit in islice(walker, _FURTHEST)]
+        return done
+    return {}

@@ -21,18 +21,21 @@ from releaseguard.sharing.exchange import fetch_shared, publish_shared
 def share_index(
     change: Change, evidence: Evidence, loaded: LoadedPolicy, environment: Environment, log: Console
 ) -> None:
-    assert environment.sharing is not None
-    # The last copy comes first, so that only what is new is cut up, and its vectors are passed on.
-    fetch_shared(environment.sharing, evidence, test_map=False, chunks=True)
+    sharing, reviewer = environment.sharing, evidence.policy.ai_reviewer
+    assert sharing is not None
     if loaded.problem:
         log.print(printable(f"No chunks are shared: the policy says what to withhold. {loaded.problem}"))
-    else:
-        job = Backfill(change, environment.reviewer.retrieval, KINDS, LOOKBACK_DAYS)
-        run_step("Documents", job.documents, evidence, log)
-        run_step("Files of past fixes", job.fixes, evidence, log)
-        for problem in job.problems:
-            log.print(f"Warning: {printable(problem)}")
-    publish_shared(environment.sharing, evidence, log, test_map=True, chunks=not loaded.problem)
+    if loaded.problem or not (reviewer.enabled and reviewer.retrieval):
+        publish_shared(sharing, evidence, log, test_map=True, chunks=False)
+        return
+    # The last copy comes first, so that only what is new is cut up, and its vectors are passed on.
+    fetch_shared(sharing, evidence, test_map=False, chunks=True)
+    job = Backfill(change, environment.reviewer.retrieval, KINDS, LOOKBACK_DAYS)
+    run_step("Documents", job.documents, evidence, log)
+    run_step("Files of past fixes", job.fixes, evidence, log)
+    for problem in job.problems:
+        log.print(f"Warning: {printable(problem)}")
+    publish_shared(sharing, evidence, log, test_map=True, chunks=True, in_use=job.entries)
 
 
 def share_recording(repo: Path, commit: str, environment: Environment) -> None:

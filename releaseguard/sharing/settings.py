@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from releaseguard.errors import InputError
-
-_LONGEST_DAYS = 36_500
+from releaseguard.variables import retention_days
 
 
 @dataclass(frozen=True)
 class Sharing:
     url: str = field(repr=False)
     retention_days: int
+    """0 keeps everything."""
 
     @classmethod
     def read(cls, values: Mapping[str, str]) -> Self | None:
@@ -24,9 +24,4 @@ class Sharing:
                 "The variable POSTGRES_URL is not a PostgreSQL address. "
                 "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, or unset it."
             )
-        days = values.get("RG_RETENTION_DAYS", "30")
-        if not re.fullmatch(r"[0-9]{1,9}", days) or int(days) > _LONGEST_DAYS:
-            raise InputError(
-                f"The variable RG_RETENTION_DAYS={days} is out of range. Give a whole number from 0 to {_LONGEST_DAYS}."
-            )
-        return cls(values["POSTGRES_URL"], int(days) or _LONGEST_DAYS)
+        return cls(values["POSTGRES_URL"], retention_days(values))

@@ -16,6 +16,7 @@ from releaseguard.sharing.settings import Sharing
 _KEPT = 5
 _LARGEST_BYTES = 256 * 2**20
 _DAY_SEC = 86_400
+_FOR_EVER_DAYS = 36_500
 
 
 class Item(NamedTuple):
@@ -29,13 +30,14 @@ class Shelf:
     def __init__(self, connection: Connection, now: str, retention_days: int) -> None:
         self._connection, self._now, self._retention_days = connection, now, retention_days
 
-    def listed(self, commits: Sequence[str]) -> list[Item]:
+    def listed(self, kind: str, commits: Sequence[str]) -> list[Item]:
         """In the order of `commits`."""
         if not inspect(self._connection).has_table("rg_shared"):
             return []
-        select = f"SELECT kind, sha, digest FROM rg_shared WHERE sha = ANY(:commits) AND expires_at > {self._now}"
-        items = [Item(*row) for row in self._connection.execute(text(select), {"commits": list(commits)})]
-        return sorted(items, key=lambda item: commits.index(item.commit))
+        wanted = f"kind = :kind AND sha = ANY(:commits) AND expires_at > {self._now}"
+        select = text(f"SELECT sha, digest FROM rg_shared WHERE {wanted}")
+        rows = self._connection.execute(select, {"kind": kind, "commits": list(commits)})
+        return sorted((Item(kind, *row) for row in rows), key=lambda item: commits.index(item.commit))
 
     def get(self, item: Item) -> bytes:
         select = text("SELECT data, digest FROM rg_shared WHERE sha = :commit AND kind = :kind")
@@ -57,9 +59,9 @@ class Shelf:
                 f"VALUES (:commit, :kind, :digest, :data, {self._now} + :kept_sec) ON CONFLICT (sha, kind) "
                 "DO UPDATE SET digest = excluded.digest, data = excluded.data, expires_at = excluded.expires_at"
             ),
-            item._asdict() | {"data": data, "kept_sec": self._retention_days * _DAY_SEC},
+            item._asdict() | {"data": data, "kept_sec": (self._retention_days or _FOR_EVER_DAYS) * _DAY_SEC},
         )
-        older = [each.commit for each in self.listed(line) if each.kind == kind][_KEPT:]
+        older = [each.commit for each in self.listed(kind, line)][_KEPT:]
         # Skipping locked rows keeps two publishers from waiting for each other.
         unwanted = (
             "DELETE FROM rg_shared WHERE (sha, kind) IN (SELECT sha, kind FROM rg_shared "
@@ -70,7 +72,7 @@ class Shelf:
 
 @contextmanager
 def open_shelf(sharing: Sharing, *, writing: bool) -> Iterator[Shelf]:
-    """A reader creates nothing, so its role needs only SELECT. A newer schema only adds, so it will do."""
+    """A reader creates nothing, so its role needs only SELECT. Migrations only add, so a newer schema works too."""
     url = postgres_url({"POSTGRES_URL": sharing.url})
     assert url is not None
     database = Database(url)

@@ -73,7 +73,9 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
         if model:
             run_step("Vectors", partial(job.vectors, model), evidence, log)
         if environment.sharing:
-            publish_shared(environment.sharing, evidence, log, test_map=False, chunks=True)
+            # A run on some sources, or on recent fixes, cannot tell which of the other chunks are still in use.
+            in_use = job.entries if kinds == set(_KINDS) and days >= LOOKBACK_DAYS else None
+            publish_shared(environment.sharing, evidence, log, test_map=False, chunks=True, in_use=in_use)
     for problem in job.problems:
         click.echo(f"Warning: {printable(problem)}", err=True)
     how = "by keywords and by meaning" if model else "by keywords"

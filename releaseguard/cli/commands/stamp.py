@@ -7,6 +7,7 @@ import click
 
 from releaseguard.cli.change_options import change_options, config_option, named_request, open_change
 from releaseguard.errors import InputError
+from releaseguard.variables import in_ci
 
 _CI_BUNDLE = Path("releaseguard-stamp.json")
 _ACTIONS = {
@@ -67,7 +68,7 @@ def stamp(
     from releaseguard.stamp.outcome import recorded_run
     from releaseguard.stamp.terminal import print_stamp
 
-    if post and os.environ.get("CI", "").lower() not in ("", "false", "0"):
+    if post and in_ci(os.environ):
         output_json = output_json or _CI_BUNDLE
     if output_json and output_json.resolve() in {Path(given).resolve() for given in (diff, config) if given}:
         raise InputError(f"--output-json would overwrite {output_json}, which is an input. Name another file.")

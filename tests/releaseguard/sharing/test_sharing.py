@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import zlib
 from contextlib import closing
 
 import psycopg
@@ -15,6 +16,7 @@ import pytest
 from agents.selective_test.maps.model import Context, Header, MapBuilder
 from agents.selective_test.maps.store import save
 from releaseguard.service.database.migrations import MIGRATIONS
+from releaseguard.sharing import shelf
 from tests.support.command import assert_input_error
 from tests.support.in_process import analyzer
 from tests.support.knowledge import RUNBOOK
@@ -34,7 +36,7 @@ def url(postgres):
 
 
 @pytest.fixture
-def job(repo, url, tmp_path):
+def job(repo, url, tmp_path, no_workers):
     """Runs a command with an empty index of its own, which is then `job.index`."""
     numbers = itertools.count()
 
@@ -71,6 +73,16 @@ def shared_maps(url):
     return {sha for (sha,) in sql(url, "SELECT sha FROM rg_shared WHERE kind LIKE 'test-map%'")}
 
 
+def shared_chunks(url, commit):
+    found = sql(url, "SELECT data FROM rg_shared WHERE kind = 'knowledge-v1' AND sha = %s", commit)
+    return b"".join(zlib.decompress(data) for (data,) in found)
+
+
+def rows(job, table):
+    with closing(sqlite3.connect(job.index / "knowledge-v1.sqlite")) as index:
+        return index.execute(f"SELECT * FROM {table}").fetchall()
+
+
 def test_a_request_s_job_selects_from_the_nightly_recording_with_a_role_that_only_reads(repo, url, job):
     repo.commit(PROJECT)
     recorded = job("record", "--", sys.executable, "-m", "pytest", "-q")
@@ -86,14 +98,11 @@ def test_a_request_s_job_selects_from_the_nightly_recording_with_a_role_that_onl
 
 
 def test_chunks_and_vectors_reach_the_next_night_and_the_reviewer(repo, job):
-    def rows(table):
-        with closing(sqlite3.connect(job.index / "knowledge-v1.sqlite")) as index:
-            return index.execute(f"SELECT * FROM {table}").fetchall()
-
     repo.commit({"runbooks/pool.md": RUNBOOK, "app/db.py": "pool_size = 10\n"})
     assert "Documents: 1 added" in job("index").stderr
     with closing(sqlite3.connect(job.index / "knowledge-v1.sqlite")) as index, index:
-        index.execute("INSERT INTO vectors VALUES ('model', 'digest', x'0102')")
+        index.execute("INSERT INTO vectors SELECT 'model', digest, x'0102' FROM chunks")
+    vectors = rows(job, "vectors")
     assert "Shared the retrieval chunks" in job("backfill", index=job.index).stderr
     repo.commit({"runbooks/disk.md": "# Disks\n\nThey fill up.\n"})
     assert "Documents: 1 added" in job("index").stderr
@@ -101,10 +110,31 @@ def test_chunks_and_vectors_reach_the_next_night_and_the_reviewer(repo, job):
 
     with ModelServer() as model:
         assert job("analyze", **model.env).returncode == 0
-    assert (len(rows("chunks")), rows("vectors")) == (2, [("model", "digest", b"\1\2")])
+    assert (len(rows(job, "chunks")), rows(job, "vectors")) == (2, vectors)
     assert "Keep pool_size under 20" in json.dumps(model.requests)
     job("analyze")
     assert not list(job.index.glob("knowledge-*"))
+
+
+def test_text_that_is_deleted_or_withheld_is_not_passed_on(repo, url, job):
+    texts = {f"runbooks/{name}.md": f"# Steps\n\nRestart the {name} server.\n" for name in ("kept", "gone", "private")}
+    before = repo.commit(texts)
+    job("index")
+    withhold = {".releaseguard.yml": "ai_reviewer: {withhold: [runbooks/private.md]}\n"}
+    after = repo.commit({"runbooks/gone.md": None} | withhold)
+    job("index")
+    phrases = (b"the kept server", b"the gone server", b"the private server")
+    assert [phrase in shared_chunks(url, before) for phrase in phrases] == [True, True, True]
+    assert [phrase in shared_chunks(url, after) for phrase in phrases] == [True, False, False]
+
+    repo.commit({"runbooks/gone.md": texts["runbooks/gone.md"]})
+    assert "Documents: 1 added" in job("index").stderr
+
+
+@pytest.mark.parametrize("policy", ["{enabled: false}", "{retrieval: false}"])
+def test_no_text_is_shared_for_a_reviewer_that_would_not_search_it(url, nightly, policy):
+    commit = nightly({"runbooks/pool.md": RUNBOOK, ".releaseguard.yml": f"ai_reviewer: {policy}\n"})
+    assert (shared_maps(url), shared_chunks(url, commit)) == ({commit}, b"")
 
 
 def test_the_map_nearest_the_fork_is_fetched_and_never_one_of_the_change_s_own(repo, job, nightly):
@@ -130,10 +160,19 @@ def test_only_the_newest_five_are_kept_and_none_past_its_time(repo, url, job, ni
     assert {nightly({"a.md": "new"})} == shared_maps(url)
 
 
-def test_someone_s_uncommitted_code_is_not_shared(url, nightly, caplog):
+def test_a_busy_side_branch_replaces_its_own_maps_and_not_the_default_branch_s(repo, url, nightly, monkeypatch):
+    monkeypatch.setattr(shelf, "_KEPT", 1)
+    on_main = nightly(PROJECT)
+    repo.git("switch", "-c", "topic")
+    on_topic = [nightly({"a.md": text}) for text in "ab"]
+    assert shared_maps(url) == {on_main, on_topic[-1]}
+
+
+def test_someone_s_uncommitted_code_is_not_shared_and_the_chunks_still_are(url, nightly, caplog):
     generated = nightly(PROJECT, {"version.py": "v = 1\n"}, CI="true")
-    nightly({"a.md": "a"}, {"private.py": "x = 1\n"})
+    edited = nightly({"runbooks/pool.md": RUNBOOK}, {"private.py": "x = 1\n"})
     assert shared_maps(url) == {generated} and "uncommitted code" in caplog.text
+    assert b"pool_size" in shared_chunks(url, edited)
 
 
 @pytest.mark.parametrize(
@@ -152,6 +191,14 @@ def test_a_damaged_map_or_another_release_s_is_never_installed(repo, url, job, n
     assert job.maps == [] and warning in caplog.text
 
 
+def test_the_next_nearest_map_stands_in_for_a_damaged_one(repo, url, job, nightly, caplog):
+    older, newer = nightly(PROJECT), nightly({"a.md": "a"})
+    sql(url, "UPDATE rg_shared SET data = 'junk' WHERE sha = %s", newer)
+    repo.propose({}, EDIT)
+    job("tests")
+    assert job.maps == [older] and f"The map of {older[:10]} is used instead" in caplog.text
+
+
 def test_with_the_database_down_every_job_goes_on_locally_and_says_so(repo, job, caplog):
     repo.propose(PROJECT, EDIT)
     with socket.socket() as closed:
@@ -161,7 +208,7 @@ def test_with_the_database_down_every_job_goes_on_locally_and_says_so(repo, job,
         assert job("index", POSTGRES_URL=down).returncode == 0
     assert report["decision"] == "PROCEED"
     assert [gap["needed"] for gap in report["unexamined"] if "shared index" in gap["reason"]] == [False]
-    assert "uses the local one. PostgreSQL at 127.0.0.1" in caplog.text and "Nothing was shared" in caplog.text
+    assert "uses the local one. PostgreSQL at 127.0.0.1" in caplog.text and "Could not share" in caplog.text
     assert PASSWORD not in caplog.text + json.dumps(report)
 
 
