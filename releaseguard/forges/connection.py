@@ -27,7 +27,7 @@ async def connect(project: Project, limits: Limits | None = None) -> AsyncIterat
 
 @asynccontextmanager
 async def open_http(project: Project, limits: Limits | None = None) -> AsyncIterator[Http]:
-    headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **credentials(project)}
+    headers = {"User-Agent": f"ReleaseGuard/{__version__}", "Accept": "application/json", **_credentials(project)}
     trust = _trusted_authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     async with httpx2.AsyncClient(headers=headers, timeout=None, verify=trust) as client:
         yield Http(client, project, limits or Limits())
@@ -39,7 +39,7 @@ def _trusted_authorities(*_variables: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def credentials(project: Project) -> dict[str, str]:
+def _credentials(project: Project) -> dict[str, str]:
     if project.token is None:
         return {}
     if project.kind is Kind.GITLAB:

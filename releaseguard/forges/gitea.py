@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from arbitration.change import Content
@@ -11,9 +11,9 @@ from arbitration.text import split_lines
 from releaseguard.changes.diff_entries import entry_of
 from releaseguard.changes.hunks import PatchError
 from releaseguard.changes.unified import parse_unified
-from releaseguard.forges.answers import login_of, merged_since, token_user
-from releaseguard.forges.github_style import GitHubStyle, read_comment, read_request
-from releaseguard.forges.http import Json, Query
+from releaseguard.forges.answers import login_of, token_user
+from releaseguard.forges.github_style import GitHubStyle, read_comment
+from releaseguard.forges.http import Json
 from releaseguard.forges.model import (
     Comment,
     DiffEntry,
@@ -36,8 +36,6 @@ class _Event(NamedTuple):
 
 class Gitea(GitHubStyle):
     ci_logins: tuple[str, ...] = ("gitea-actions", "forgejo-actions")
-    page: ClassVar[Query] = {"limit": 50}
-    numbered_pages = True  # Several of its lists send no link to the next page.
     comment_permission = "the `write:issue` scope, and write access to the repository"
     status_permission = "the `write:repository` scope, and write access to the repository"
 
@@ -47,10 +45,6 @@ class Gitea(GitHubStyle):
     async def can_write(self, login: str) -> bool:
         # Asking for a user's permission takes an administrator. Those who can be assigned are those who can write.
         return login in await self._http.get(f"{self._repo}/assignees", lambda users: list(map(login_of, users)))
-
-    async def merged(self, since: datetime | None, per_page: int, max_pages: int) -> Listing[Request]:
-        query = {"state": "closed", "sort": "recentupdate", "limit": str(min(per_page, 50))}
-        return await merged_since(self._http.pages(f"{self._repo}/pulls", read_request, query), since, max_pages)
 
     async def files(self, number: int) -> Listing[DiffEntry]:
         response = await self._http.send("GET", f"{self._repo}/pulls/{number}.diff")
@@ -69,7 +63,7 @@ class Gitea(GitHubStyle):
 
     async def line_comments(self, number: int) -> list[Comment]:
         path = f"{self._repo}/pulls/{number}/reviews"
-        reviews = await self._http.all(path, lambda r: (r["id"], r["comments_count"]), self.page, numbered=True)
+        reviews = await self._list(path, lambda r: (r["id"], r["comments_count"]))
         return [
             comment
             for review, comments in reviews
@@ -93,16 +87,14 @@ class Gitea(GitHubStyle):
         if add is None:
             return
         # Adding a name that the repository lacks succeeds, and adds nothing.
-        known = dict(await self._http.all(f"{self._repo}/labels", _label, self.page, numbered=True))
+        known = dict(await self._list(f"{self._repo}/labels", _label))
         if add not in known:
             created = await self._http.send("POST", f"{self._repo}/labels", {"name": add, "color": colour}, needs=needs)
             _, known[add] = self._http.parsed(created, _label)
         await self._http.send("POST", path, {"labels": [known[add]]}, repeatable=True, needs=needs)
 
     async def labelling(self, request: Request, label: str) -> Labelling | None:
-        events = await self._http.all(
-            f"{self._repo}/issues/{request.number}/timeline", _event, self.page, numbered=True
-        )
+        events = await self._list(f"{self._repo}/issues/{request.number}/timeline", _event)
         added = max((e for e in events if e.added_label == label), key=lambda event: event.id, default=None)
         if added is None:
             return None

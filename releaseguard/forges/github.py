@@ -5,12 +5,11 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import ClassVar
 from urllib.parse import quote
 
-from releaseguard.forges.answers import login_of, merged_since, token_user
-from releaseguard.forges.github_style import GitHubStyle, read_comment, read_request
-from releaseguard.forges.http import Json, Query
+from releaseguard.forges.answers import login_of, token_user
+from releaseguard.forges.github_style import GitHubStyle, read_comment
+from releaseguard.forges.http import Json
 from releaseguard.forges.model import (
     Comment,
     Denied,
@@ -30,8 +29,6 @@ _BINARY_NAME = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|pdf|woff2?|[ot]tf|eot
 
 class GitHub(GitHubStyle):
     ci_logins: tuple[str, ...] = ("github-actions[bot]",)
-    page: ClassVar[Query] = {"per_page": 100}
-    numbered_pages = False
     comment_permission = "`pull-requests: write`"
     status_permission = "`statuses: write`"
 
@@ -53,14 +50,10 @@ class GitHub(GitHubStyle):
             return await self._http.get(path, lambda answer: answer["permission"] in ("admin", "write"))
         return False
 
-    async def merged(self, since: datetime | None, per_page: int, max_pages: int) -> Listing[Request]:
-        query = {"state": "closed", "sort": "updated", "direction": "desc", "per_page": str(min(per_page, 100))}
-        return await merged_since(self._http.pages(f"{self._repo}/pulls", read_request, query), since, max_pages)
-
     async def files(self, number: int) -> Listing[DiffEntry]:
         # Not the diff media type, which is refused above 300 files.
         path = f"{self._repo}/pulls/{number}"
-        files = await self._http.all(f"{path}/files", lambda file: (_entry(file), file.get("changes", 0)), self.page)
+        files = await self._list(f"{path}/files", lambda file: (_entry(file), file.get("changes", 0)))
         try:
             total, lines = await self._http.get(path, _size)
         except NotFound:
@@ -79,7 +72,7 @@ class GitHub(GitHubStyle):
         return None
 
     async def line_comments(self, number: int) -> list[Comment]:
-        return await self._http.all(f"{self._repo}/pulls/{number}/comments", read_comment, self.page)
+        return await self._list(f"{self._repo}/pulls/{number}/comments", read_comment)
 
     async def add_line_comment(self, request: Request, comment: LineComment) -> None:
         # One at a time: in a review, one refused line would take the others with it.
@@ -97,7 +90,7 @@ class GitHub(GitHubStyle):
             await self._http.send("POST", path, {"labels": [add]}, repeatable=True, needs=needs)
 
     async def labelling(self, request: Request, label: str) -> Labelling | None:
-        events = await self._http.all(f"{self._repo}/issues/{request.number}/events", _event, self.page)
+        events = await self._list(f"{self._repo}/issues/{request.number}/events", _event)
         added = [index for index, (kind, name, *_) in enumerate(events) if kind == "labeled" and name == label]
         if not added:
             return None

@@ -1,29 +1,59 @@
 """The part of GitHub's API that Gitea copied."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from itertools import takewhile
 from typing import ClassVar
 from urllib.parse import quote
 
-from releaseguard.forges.answers import commit_id, last_edit, login_of, moment, prose
-from releaseguard.forges.http import Http, Json, Query
-from releaseguard.forges.model import Comment, ForgeError, Issue, NotFound, Project, Repository, Request, State, Status
+from releaseguard.forges.answers import commit_id, last_edit, login_of, merged_since, moment, prose
+from releaseguard.forges.http import Http, Json
+from releaseguard.forges.model import (
+    Comment,
+    ForgeError,
+    Issue,
+    Item,
+    Kind,
+    Listing,
+    NotFound,
+    Project,
+    Repository,
+    Request,
+    State,
+    Status,
+)
 
 _QUESTION = re.compile(r"^(?!>).*\?(?!\w)", re.MULTILINE)
 
 
-class GitHubStyle:
-    comment_limit = 65_536
-    page: ClassVar[Query]
-    numbered_pages: ClassVar[bool]
-    comment_permission: ClassVar[str]
-    status_permission: ClassVar[str]
+class GitHubStyleApi:
+    """One repository's part of the API."""
 
     def __init__(self, project: Project, http: Http) -> None:
         self.project, self._http = project, http
         self._repo = f"/repos/{quote(project.path)}"
+
+    async def _list(self, path: str, parse: Callable[[Json], Item]) -> list[Item]:
+        if self.project.kind is Kind.GITEA:  # Several of its lists send no link to the next page.
+            return await self._http.all(path, parse, {"limit": 50}, numbered=True)
+        return await self._http.all(path, parse, {"per_page": 100})
+
+
+class GitHubStyle(GitHubStyleApi):
+    comment_limit = 65_536
+    comment_permission: ClassVar[str]
+    status_permission: ClassVar[str]
+
+    async def merged(self, since: datetime | None, per_page: int, max_pages: int) -> Listing[Request]:
+        if self.project.kind is Kind.GITEA:
+            order = {"sort": "recentupdate", "limit": str(min(per_page, 50))}
+        else:
+            order = {"sort": "updated", "direction": "desc", "per_page": str(min(per_page, 100))}
+        pages = self._http.pages(f"{self._repo}/pulls", read_request, {"state": "closed", **order})
+        return await merged_since(pages, since, max_pages)
 
     async def repository(self) -> Repository:
         return await self._http.get(self._repo, _repository)
@@ -40,7 +70,7 @@ class GitHubStyle:
 
     async def comments(self, number: int) -> list[Comment]:
         path = f"{self._repo}/issues/{number}/comments"
-        return await self._http.all(path, read_comment, self.page, numbered=self.numbered_pages)
+        return await self._list(path, read_comment)
 
     async def write_comment(self, number: int, body: str, comment_id: int | None = None) -> Comment:
         method, path = ("PATCH", f"comments/{comment_id}") if comment_id else ("POST", f"{number}/comments")
@@ -55,7 +85,7 @@ class GitHubStyle:
 
     async def statuses(self, sha: str) -> list[Status]:
         path = f"{self._repo}/commits/{sha}/statuses"
-        return await self._http.all(path, _status, self.page, numbered=self.numbered_pages)
+        return await self._list(path, read_status)
 
     async def set_status(self, sha: str, status: Status) -> None:
         body = {"context": status.name, "state": status.state, "description": status.description}
@@ -121,7 +151,7 @@ def _labels(holder: Json) -> tuple[str, ...]:
     return tuple(label if isinstance(label, str) else label["name"] for label in holder.get("labels") or ())
 
 
-def _status(status: Json) -> Status:
+def read_status(status: Json) -> Status:
     state = status.get("state") or status["status"]
     return Status(
         status["context"],

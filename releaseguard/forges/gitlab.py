@@ -1,7 +1,7 @@
 """GitLab, hosted or self-managed."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -9,12 +9,13 @@ from urllib.parse import quote
 
 from releaseguard.forges import gitlab_answers as read
 from releaseguard.forges.answers import merged_since, token_user
-from releaseguard.forges.http import Http
+from releaseguard.forges.http import Http, Json
 from releaseguard.forges.model import (
     Comment,
     DiffEntry,
     ForgeError,
     Issue,
+    Item,
     Labelling,
     LineComment,
     Listing,
@@ -26,15 +27,13 @@ from releaseguard.forges.model import (
     Status,
 )
 
-_PAGE = {"per_page": "100"}
 _WRITING = "the `api` scope and the Developer role"
 # A line that starts with a slash runs as a command, under our name. GitLab deletes carriage returns first.
 _QUICK_ACTION = re.compile(r"^([^\S\n]*)/", re.MULTILINE)
 
 
-class GitLab:
-    comment_limit = 1_000_000
-    ci_logins: tuple[str, ...] = ()
+class GitLabApi:
+    """One project's part of the API."""
 
     def __init__(self, project: Project, http: Http) -> None:
         self.project, self._http = project, http
@@ -42,6 +41,14 @@ class GitLab:
 
     def _mr(self, number: int) -> str:
         return f"{self._root}/merge_requests/{number}"
+
+    async def _list(self, path: str, parse: Callable[[Json], Item], **query: str) -> list[Item]:
+        return await self._http.all(path, parse, {"per_page": "100", **query})
+
+
+class GitLab(GitLabApi):
+    comment_limit = 1_000_000
+    ci_logins: tuple[str, ...] = ()
 
     async def login(self) -> str | None:
         if self.project.token is None or self.project.is_job_token:
@@ -52,7 +59,7 @@ class GitLab:
         return await self._http.get(self._root, read.repository)
 
     async def can_write(self, login: str) -> bool:
-        members = await self._http.all(f"{self._root}/members/all", read.member, {**_PAGE, "query": login})
+        members = await self._list(f"{self._root}/members/all", read.member, query=login)
         return (login, True) in members
 
     async def request(self, number: int) -> Request:
@@ -89,7 +96,7 @@ class GitLab:
         path = f"{self._root}/issues/{number}"
         issue = await self._http.get(path, read.issue)
         with suppress(ForgeError):
-            return replace(issue, open_threads=sum(await self._http.all(f"{path}/discussions", read.is_open, _PAGE)))
+            return replace(issue, open_threads=sum(await self._list(f"{path}/discussions", read.is_open)))
         return issue
 
     async def comments(self, number: int) -> list[Comment]:
@@ -99,10 +106,11 @@ class GitLab:
         return await self._notes(number, on_lines=True)
 
     async def _notes(self, number: int, *, on_lines: bool) -> list[Comment]:
-        notes = await self._http.all(
+        notes = await self._list(
             f"{self._mr(number)}/notes",
             lambda note: not note.get("system") and (note.get("type") == "DiffNote") == on_lines and read.note(note),
-            {**_PAGE, "order_by": "created_at", "sort": "asc"},
+            order_by="created_at",
+            sort="asc",
         )
         return sorted((note for note in notes if note), key=lambda note: note.id)
 
@@ -135,19 +143,19 @@ class GitLab:
         await self._http.send("PUT", self._mr(number), {k: v for k, v in body.items() if v}, needs=_WRITING)
 
     async def labelling(self, request: Request, label: str) -> Labelling | None:
-        events = await self._http.all(f"{self._mr(request.number)}/resource_label_events", read.label_event, _PAGE)
+        events = await self._list(f"{self._mr(request.number)}/resource_label_events", read.label_event)
         added = [event[1:] for event in events if event[0] == label]
         if not added:
             return None
         event_id, actor, at = max(added)
         # Each push and each change of target makes a version, stamped by the server.
-        versions = await self._http.all(f"{self._mr(request.number)}/versions", read.version, _PAGE)
+        versions = await self._list(f"{self._mr(request.number)}/versions", read.version)
         newest = max(versions, default=None)
         return Labelling(event_id, actor, at, newest is not None and newest[0] < at and newest[1] == request.head)
 
     async def statuses(self, sha: str) -> list[Status]:
         path = f"{self._root}/repository/commits/{sha}/statuses"
-        return await self._http.all(path, read.status, {**_PAGE, "all": "true"})
+        return await self._list(path, read.status, all="true")
 
     async def set_status(self, sha: str, status: Status) -> None:
         state = {State.PENDING: "running", State.SUCCESS: "success"}.get(status.state, "failed")

@@ -123,7 +123,7 @@ class Http:
     ) -> httpx2.Response:
         call, limits = f"{method} {url.path}", self._limits
         for attempt in range(1, limits.attempts + 1):
-            wait = limits.backoff_sec * 2 ** (attempt - 1)
+            wait, advice = limits.backoff_sec * 2 ** (attempt - 1), ""
             try:
                 response = await self._once(method, url, body)
             except (httpx2.RequestError, TimeoutError) as error:
@@ -132,7 +132,7 @@ class Http:
                 problem = f"{self._name} did not answer {call} ({cause})"
             else:
                 if (limited := rate_limit_wait(response)) is not None:
-                    wait, may_have_landed = limited, False
+                    wait, may_have_landed, advice = limited, False, self._project.token_advice
                     problem = f"{self._name} has rate-limited {call} for {wait:.0f} s"
                 elif response.status_code in _PASSING:
                     wait, may_have_landed = retry_after(response) or wait, True
@@ -148,7 +148,7 @@ class Http:
                 break
             _log.warning("%s. Trying again.", problem)
             await asyncio.sleep(wait)
-        raise ForgeError(f"{problem}. Run again later. {self._project.token_advice * ('rate-' in problem)}".strip())
+        raise ForgeError(f"{problem}. Run again later. {advice}".strip())
 
     async def _once(self, method: str, url: httpx2.URL, body: Json) -> httpx2.Response:
         for _ in range(_MAX_REDIRECTS + 1):
@@ -172,7 +172,8 @@ class Http:
         if status == 401:
             return Denied(f"{message} {advice or 'The token is wrong or has expired: replace it.'}", status)
         if status == 403:
-            return Denied(f"{message} {advice or f'The token needs {needs or _READ}.'}", status)
+            fix = f"The token needs {needs or 'permission to read this'}."
+            return Denied(f"{message} {advice or fix}", status)
         if status == 404:
             fix = f"The token needs {needs}." if needs else "Check the name and number, and that the token can see it."
             return NotFound(f"{message} {advice or fix}", status)
@@ -191,9 +192,6 @@ class Http:
     def _quoted(self, text: str) -> str:
         token = self._project.token
         return printable(text.replace(token, "[token]") if token else text)[:300]
-
-
-_READ = "permission to read this"
 
 
 def _as_list(page: Json) -> list[Json]:

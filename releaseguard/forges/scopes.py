@@ -2,17 +2,14 @@
 
 from contextlib import suppress
 
-import httpx2
-
-from releaseguard.forges.connection import credentials
-from releaseguard.forges.http import Http, Limits
+from releaseguard.forges.connection import open_http
+from releaseguard.forges.http import Limits
 from releaseguard.forges.model import ForgeError, Kind, Project
 
 
 async def token_scopes(project: Project, limits: Limits) -> set[str] | None:
     """None if the forge does not say."""
-    async with httpx2.AsyncClient(headers=credentials(project), timeout=None) as client:
-        http = Http(client, project, limits)
+    async with open_http(project, limits) as http:
         with suppress(ForgeError):
             if project.kind is Kind.GITLAB:
                 return await http.get("/personal_access_tokens/self", lambda token: set(map(str, token["scopes"])))

@@ -3,14 +3,13 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import ClassVar
 from urllib.parse import quote
 
 from releaseguard.forges.answers import login_of
 from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
 from releaseguard.forges.approvals.model import Review, Standing, Thread
 from releaseguard.forges.github_style import read_comment, read_request
-from releaseguard.forges.http import Json, Query
+from releaseguard.forges.http import Json
 from releaseguard.forges.model import Comment, NotFound
 
 _Place = tuple[str, int, int]
@@ -18,8 +17,6 @@ _STALE = "New commits pushed, approval review dismissed automatically"
 
 
 class GiteaApprovals(GitHubStyleApprovals):
-    page: ClassVar[Query] = {"limit": 50}
-    numbered_pages = True
     approve_event = "APPROVED"  # GitHub's word is accepted too, and leaves the review unsubmitted.
     permission = "the `write:repository` scope, and write access to the repository"
 
@@ -30,7 +27,7 @@ class GiteaApprovals(GitHubStyleApprovals):
         """Gitea has no thread ids: a conversation is the comments on one line."""
         path = f"{self._repo}/pulls/{number}/reviews"
         threads: dict[_Place, list[tuple[Comment, bool, bool]]] = {}
-        for review, has_comments, stale in await self._http.all(path, _commented, self.page, numbered=True):
+        for review, has_comments, stale in await self._list(path, _commented):
             placed = await self._http.all(f"{path}/{review}/comments", _placed, {}) if has_comments else ()
             for place, comment, resolved in placed:
                 threads.setdefault(place, []).append((comment, resolved, stale))
@@ -40,23 +37,21 @@ class GiteaApprovals(GitHubStyleApprovals):
         ]
 
     async def retargeted_at(self, number: int) -> datetime | None:
-        moves = await self._http.all(f"{self._repo}/issues/{number}/timeline", _retarget, self.page, numbered=True)
+        moves = await self._list(f"{self._repo}/issues/{number}/timeline", _retarget)
         return max(filter(None, moves), default=None)
 
     async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
         # A review that its author's next one replaced is marked as dismissed too, with no event.
-        events = await self._http.all(f"{self._repo}/issues/{number}/timeline", _dismissal, self.page, numbered=True)
+        events = await self._list(f"{self._repo}/issues/{number}/timeline", _dismissal)
         return {review: actor for review, actor in filter(None, events) if review in reviews}
 
     async def in_team(self, team: str, login: str) -> bool:
         organisation, _, name = team.partition("/")
         path = f"/orgs/{quote(organisation, safe='')}/teams"
-        teams = dict(await self._http.all(path, lambda t: (t["name"].lower(), int(t["id"])), self.page, numbered=True))
+        teams = dict(await self._list(path, lambda t: (t["name"].lower(), int(t["id"]))))
         if name.lower() not in teams:
             return False
-        return login in await self._http.all(
-            f"/teams/{teams[name.lower()]}/members", login_of, self.page, numbered=True
-        )
+        return login in await self._list(f"/teams/{teams[name.lower()]}/members", login_of)
 
     async def withdraw(self, number: int, review: Review, reason: str) -> None:
         # Dismissing takes an administrator, but anyone may delete their own review.

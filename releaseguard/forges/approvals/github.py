@@ -3,15 +3,14 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
-from typing import ClassVar
 from urllib.parse import quote
 
 from releaseguard.forges.answers import login_of
 from releaseguard.forges.approvals.github_style import GitHubStyleApprovals
 from releaseguard.forges.approvals.model import Check, Review, Standing, Thread
 from releaseguard.forges.github_style import read_comment, read_request
-from releaseguard.forges.http import Http, Json, Query
-from releaseguard.forges.model import Comment, ForgeError, NotFound, Project, State
+from releaseguard.forges.http import Json
+from releaseguard.forges.model import Comment, ForgeError, NotFound, State
 
 RESOLVED_THREADS = """
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -29,20 +28,14 @@ _STALE = "The merge-base changed after approval."
 
 
 class GitHubApprovals(GitHubStyleApprovals):
-    page: ClassVar[Query] = {"per_page": 100}
-    numbered_pages = False
     approve_event = "APPROVE"
     permission = "`pull-requests: write`"
-
-    def __init__(self, project: Project, http: Http) -> None:
-        super().__init__(project, http)
-        self._owner, _, self._name = project.path.partition("/")
 
     async def standing(self, number: int) -> Standing:
         return await self._http.get(f"{self._repo}/pulls/{number}", _standing)
 
     async def threads(self, number: int) -> list[Thread]:
-        comments = await self._http.all(f"{self._repo}/pulls/{number}/comments", _placed, self.page)
+        comments = await self._list(f"{self._repo}/pulls/{number}/comments", _placed)
         resolved = await self._resolved(number) if comments else set()
         threads: dict[int, list[tuple[str, bool, Comment]]] = {}
         for first, path, outdated, comment in comments:
@@ -55,7 +48,8 @@ class GitHubApprovals(GitHubStyleApprovals):
     async def _resolved(self, number: int) -> set[int]:
         """The first comment of each resolved thread. Only GraphQL knows; without it, every thread counts as open."""
         resolved: set[int] = set()
-        variables: Json = {"owner": self._owner, "name": self._name, "number": number, "after": None}
+        owner, _, name = self.project.path.partition("/")
+        variables: Json = {"owner": owner, "name": name, "number": number, "after": None}
         with suppress(ForgeError):
             for _ in range(_MAX_THREAD_PAGES):
                 body = {"query": RESOLVED_THREADS, "variables": variables}
@@ -67,16 +61,16 @@ class GitHubApprovals(GitHubStyleApprovals):
         return resolved
 
     async def checks(self, sha: str, name: str) -> list[Check]:
-        query = {"check_name": name, "filter": "latest", **self.page}
+        query = {"check_name": name, "filter": "latest", "per_page": "100"}
         runs = await self._http.get(f"{self._repo}/commits/{sha}/check-runs", _check_runs, query)
         return [*await super().checks(sha, name), *(run for run in runs if run.name == name)]
 
     async def retargeted_at(self, number: int) -> datetime | None:
-        moves = await self._http.all(f"{self._repo}/issues/{number}/events", _retarget, self.page)
+        moves = await self._list(f"{self._repo}/issues/{number}/events", _retarget)
         return max(filter(None, moves), default=None)
 
     async def dismissers(self, number: int, reviews: Collection[int]) -> dict[int, str]:
-        events = await self._http.all(f"{self._repo}/issues/{number}/events", _dismissal, self.page)
+        events = await self._list(f"{self._repo}/issues/{number}/events", _dismissal)
         actors = dict(filter(None, events))
         # One whose event is not listed yet may be a person's.
         return {review: actor for review in reviews if (actor := actors.get(review, "")) is not None}

@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from typing import ClassVar
-from urllib.parse import quote
 
 from arbitration.stamp.live import ReviewState
 from releaseguard.forges.answers import login_of, moment
 from releaseguard.forges.approvals.model import Check, Reaction, Review, SelfApproval
-from releaseguard.forges.http import Http, Json, Query
-from releaseguard.forges.model import ForgeError, Project, Request, State
+from releaseguard.forges.github_style import GitHubStyleApi, read_status
+from releaseguard.forges.http import Json
+from releaseguard.forges.model import ForgeError, Request
 
 _STANCES = {
     "APPROVED": ReviewState.APPROVED,
@@ -20,29 +20,23 @@ _STANCES = {
 }
 
 
-class GitHubStyleApprovals:
-    page: ClassVar[Query]
-    numbered_pages: ClassVar[bool]
+class GitHubStyleApprovals(GitHubStyleApi):
     approve_event: ClassVar[str]
     permission: ClassVar[str]
 
-    def __init__(self, project: Project, http: Http) -> None:
-        self._http = http
-        self._repo = f"/repos/{quote(project.path)}"
-
     async def reviews(self, number: int) -> list[Review]:
         path = f"{self._repo}/pulls/{number}/reviews"
-        found = await self._http.all(path, _review, self.page, numbered=self.numbered_pages)
+        found = await self._list(path, _review)
         # An id is given when a review is begun, which may be long before it is submitted.
         return sorted(filter(None, found), key=lambda review: (review.at.timestamp() if review.at else 0, review.id))
 
     async def reactions(self, number: int, comment_id: int | None = None) -> list[Reaction]:
         path = f"{self._repo}/issues/{f'comments/{comment_id}' if comment_id else number}/reactions"
-        return await self._http.all(path, _reaction, self.page, numbered=self.numbered_pages)
+        return await self._list(path, _reaction)
 
     async def checks(self, sha: str, name: str) -> list[Check]:
         path = f"{self._repo}/commits/{sha}/statuses"
-        statuses = await self._http.all(path, _status, self.page, numbered=self.numbered_pages)
+        statuses = await self._list(path, _check)
         return sorted((status for status in statuses if status.name == name), key=lambda status: status.id)
 
     async def approve(self, request: Request, body: str) -> None:
@@ -74,7 +68,5 @@ def _reaction(reaction: Json) -> Reaction:
     return Reaction(login_of(reaction.get("user")), reaction["content"], datetime.fromisoformat(reaction["created_at"]))
 
 
-def _status(status: Json) -> Check:
-    word = status.get("state") or status["status"]
-    state, source = State(word) if word in tuple(State) else State.ERROR, login_of(status.get("creator"))
-    return Check(int(status["id"]), status["context"], state, source, status.get("description") or "")
+def _check(answer: Json) -> Check:
+    return Check.of(int(answer["id"]), read_status(answer))

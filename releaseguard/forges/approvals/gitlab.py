@@ -10,11 +10,10 @@ from arbitration.stamp.live import ReviewState
 from releaseguard.forges import gitlab_answers as read
 from releaseguard.forges.answers import login_of, moment
 from releaseguard.forges.approvals.model import APPROVAL_MARK, Check, Reaction, Review, Standing, Thread
-from releaseguard.forges.gitlab import GitLab
-from releaseguard.forges.http import Http, Json
-from releaseguard.forges.model import Denied, NotFound, Project, Request
+from releaseguard.forges.gitlab import GitLab, GitLabApi
+from releaseguard.forges.http import Json
+from releaseguard.forges.model import Denied, NotFound, Request
 
-_PAGE = {"per_page": "100"}
 _WRITING = "the `api` scope, and a role that may approve"
 _APPROVED, _REQUESTED_CHANGES, _RETARGETED = "approved this merge request", "requested changes", "changed target branch"
 _BUSY = ("checking", "unchecked", "preparing", "approvals_syncing", "cannot_be_merged_recheck")
@@ -29,22 +28,19 @@ class _Note(NamedTuple):
     system: bool
 
 
-class GitLabApprovals:
-    def __init__(self, project: Project, http: Http) -> None:
-        self._http, self._forge = http, GitLab(project, http)
-        self._root = f"/projects/{quote(project.path, safe='')}"
-
-    def _mr(self, number: int) -> str:
-        return f"{self._root}/merge_requests/{number}"
+class GitLabApprovals(GitLabApi):
+    @property
+    def _forge(self) -> GitLab:
+        return GitLab(self.project, self._http)
 
     async def standing(self, number: int) -> Standing:
         return await self._http.get(self._mr(number), _standing)
 
     async def reviews(self, number: int) -> list[Review]:
         approvers = await self._http.get(f"{self._mr(number)}/approvals", _approvers)
-        states = dict(await self._http.all(f"{self._mr(number)}/reviewers", _reviewer, _PAGE))
+        states = dict(await self._list(f"{self._mr(number)}/reviewers", _reviewer))
         notes = await self._notes(number)
-        versions = await self._http.all(f"{self._mr(number)}/versions", read.version, _PAGE) if approvers else []
+        versions = await self._list(f"{self._mr(number)}/versions", read.version) if approvers else []
         reviews = [_approval(author, at, notes, versions) for author, at in approvers.items()]
         # A later comment turns a reviewer's state to `reviewed`, but takes nothing back.
         last_word = {n.author: n.body for n in notes if n.system and n.body in (_APPROVED, _REQUESTED_CHANGES)}
@@ -54,16 +50,16 @@ class GitLabApprovals:
 
     async def threads(self, number: int) -> list[Thread]:
         head = (await self._forge.request(number)).head
-        found = await self._http.all(f"{self._mr(number)}/discussions", lambda talk: _thread(talk, head), _PAGE)
+        found = await self._list(f"{self._mr(number)}/discussions", lambda talk: _thread(talk, head))
         return list(filter(None, found))
 
     async def reactions(self, number: int, comment_id: int | None = None) -> list[Reaction]:
         holder = f"{self._mr(number)}/notes/{comment_id}" if comment_id else self._mr(number)
-        return await self._http.all(f"{holder}/award_emoji", _reaction, _PAGE)
+        return await self._list(f"{holder}/award_emoji", _reaction)
 
     async def checks(self, sha: str, name: str) -> list[Check]:
         path = f"{self._root}/repository/commits/{sha}/statuses"
-        statuses = await self._http.all(path, _check, {**_PAGE, "all": "true", "name": name})
+        statuses = await self._list(path, _check, all="true", name=name)
         return sorted((status for status in statuses if status.name == name), key=lambda status: status.id)
 
     async def retargeted_at(self, number: int) -> datetime | None:
@@ -77,7 +73,7 @@ class GitLabApprovals:
     async def in_team(self, team: str, login: str) -> bool:
         # Direct members only, as for GitLab's own code owners.
         path = f"/groups/{quote(team, safe='')}/members"
-        return (login, True) in await self._http.all(path, read.member, {**_PAGE, "query": login})
+        return (login, True) in await self._list(path, read.member, query=login)
 
     async def approve(self, request: Request, body: str) -> None:
         try:
@@ -98,7 +94,7 @@ class GitLabApprovals:
             await self._http.send("POST", f"{self._mr(number)}/unapprove", repeatable=True, needs=_WRITING)
 
     async def _notes(self, number: int) -> list[_Note]:
-        return sorted(await self._http.all(f"{self._mr(number)}/notes", _note, _PAGE))
+        return sorted(await self._list(f"{self._mr(number)}/notes", _note))
 
 
 def _standing(mr: Json) -> Standing:
@@ -146,5 +142,4 @@ def _reaction(award: Json) -> Reaction:
 
 
 def _check(answer: Json) -> Check:
-    status = read.status(answer)
-    return Check(int(answer["id"]), status.name, status.state, status.author, status.description)
+    return Check.of(int(answer["id"]), read.status(answer))

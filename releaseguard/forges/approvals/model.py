@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from arbitration.stamp.live import ReviewState
-from releaseguard.forges.model import Comment, ForgeError, Request, State
+from releaseguard.forges.model import Comment, ForgeError, Request, State, Status
 
 APPROVAL_MARK = "<!-- releaseguard-approval:"
 """Begins the last line of an approval's text. On GitLab, where an approval has no text, it tells which note is."""
@@ -69,6 +69,10 @@ class Check:
     source: str
     """The app or account that the forge says posted it. Anyone with write access can choose the name."""
     summary: str
+
+    @classmethod
+    def of(cls, status_id: int, status: Status) -> "Check":
+        return cls(status_id, status.name, status.state, status.author, status.description)
 
 
 class Approvals(Protocol):
