@@ -2,23 +2,20 @@
 
 import asyncio
 import base64
-import hashlib
 import os
 import re
 import signal
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pygit2
 
 from agents.evidence.trees import open_repository
 from arbitration.text import printable
 from releaseguard.forges.model import Kind, Project
-from releaseguard.forges.settings import ForgeSettings
 
 # These would point git at another repository, or have it log the token.
 _WITHHELD = re.compile(
@@ -110,25 +107,3 @@ class Mirror:
             if "could not read Username" in reason:
                 reason = "the forge wants a token that may read the code"
             raise FetchError(printable(re.sub(r"://[^/\s]*@", "://", reason))[:300].rstrip("."))
-
-
-@contextmanager
-def open_mirror(project: Project, settings: ForgeSettings) -> Iterator[Mirror]:
-    """In the cache folder; if that cannot be written, in a temporary one."""
-    name = hashlib.sha256(f"{project.api_url} {project.path.lower()}".encode()).hexdigest()[:16]
-    if (cache := settings.cache_folder) and _prepared(path := cache / "repositories-v1" / f"{name}.git"):
-        yield Mirror(path, settings.values)
-        return
-    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
-        pygit2.init_repository(folder, bare=True)
-        yield Mirror(Path(folder), settings.values)
-
-
-def _prepared(path: Path) -> bool:
-    with suppress(OSError, pygit2.GitError):
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds private code.
-            with TemporaryDirectory(dir=path.parent) as folder:
-                pygit2.init_repository(made := Path(folder, "new"), bare=True)
-                made.rename(path)
-    return (path / "HEAD").is_file() and os.access(path, os.W_OK)

@@ -17,7 +17,8 @@ from releaseguard.changes.diff_entries import files_of
 from releaseguard.forges.ci import Job
 from releaseguard.forges.commits import fetched_change
 from releaseguard.forges.linked_issue import facts_of, linked_issue
-from releaseguard.forges.mirror import FetchError, open_mirror
+from releaseguard.forges.mirror import FetchError
+from releaseguard.forges.mirror_cache import open_mirror
 from releaseguard.forges.model import Denied, ForgeError, NotFound, Request
 from releaseguard.forges.protocol import Forge
 from releaseguard.forges.settings import ForgeSettings

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
+from releaseguard.forges.mirror_cache import forget_mirrors
 from releaseguard.service.database.connection import DatabaseError, open_database
 from releaseguard.service.lease import Lease
 from releaseguard.service.metrics import Metrics
@@ -52,6 +53,7 @@ def _take_over(service: Service, lease: Lease) -> None:
 
 def _forget(service: Service) -> None:
     age = service.settings.retention_days * _DAY_SEC
+    forget_mirrors(service.settings.forges, age)
     service.runs.forget(age)
     service.queue.forget(age)
     forget_slack(service.database, age)

@@ -11,6 +11,9 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from releaseguard.forges.mirror_cache import open_mirror
+from releaseguard.forges.model import Kind
+from releaseguard.forges.settings import ForgeSettings
 from releaseguard.service import flows, worker
 from releaseguard.service.job import Job
 from tests.support.forges.approvals import ReviewingGitHub
@@ -166,6 +169,21 @@ def test_stamp_asks_again_after_a_wait(github, model, monkeypatch):
         client.announce(github, number)
         client.settle()
         assert [verdict for kind, _, verdict in runs(client) if kind == "stamp"] == ["WAIT", "APPROVE"]
+
+
+def test_a_clone_is_dropped_once_no_job_has_used_it_for_the_retention_time(github, tmp_path):
+    env = github.env() | LEAN | {"RG_CACHE": str(tmp_path / "cache"), "RG_RETENTION_DAYS": "2"}
+    settings = ForgeSettings.read(env)
+
+    def clone(name, days_ago):
+        with open_mirror(settings.project(Kind.GITHUB, name), settings) as mirror:
+            for path in (mirror.path, *mirror.path.iterdir()):
+                os.utime(path, (time.time() - days_ago * 86_400,) * 2)
+            return mirror.path
+
+    recent, used_again, _unused = clone("alice/recent", 1), clone(PROJECT, 3), clone("alice/unused", 3)
+    with open_mirror(settings.project(Kind.GITHUB, PROJECT), settings), in_process(env):
+        eventually(lambda: set(recent.parent.iterdir()) == {recent, used_again})
 
 
 class GitHubWithApp(ReviewingGitHub):

@@ -1,0 +1,61 @@
+"""Where mirrors are kept, and dropping those that are no longer used."""
+
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pygit2
+
+from releaseguard.forges.mirror import Mirror
+from releaseguard.forges.model import Project
+from releaseguard.forges.settings import ForgeSettings
+
+_FOLDER = "repositories-v1"
+
+
+@contextmanager
+def open_mirror(project: Project, settings: ForgeSettings) -> Iterator[Mirror]:
+    """In the cache folder; if that cannot be written, in a temporary one."""
+    name = hashlib.sha256(f"{project.api_url} {project.path.lower()}".encode()).hexdigest()[:16]
+    if (cache := settings.cache_folder) and _prepared(path := cache / _FOLDER / f"{name}.git"):
+        yield Mirror(path, settings.values)
+        return
+    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
+        pygit2.init_repository(folder, bare=True)
+        yield Mirror(Path(folder), settings.values)
+
+
+def forget_mirrors(settings: ForgeSettings, unused_sec: float) -> None:
+    """`unused_sec` must be far longer than a job, since nothing else says that a mirror is in use."""
+    if settings.cache_folder is None:
+        return
+    folder = settings.cache_folder / _FOLDER
+    for path in folder.glob("*.git"):
+        with suppress(OSError):  # Another worker may be dropping it too.
+            if not path.is_symlink() and time.time() - _last_used(path) > unused_sec:
+                # Moved aside first, so that no job finds half of it.
+                path.rename(folder / f"{uuid.uuid4().hex}.dropped")
+    for path in folder.glob("*.dropped"):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _last_used(path: Path) -> float:
+    """A fetch touches the folders inside, which is all that tells of a use by an earlier release."""
+    return max(each.stat().st_mtime for each in (path, *path.iterdir()))
+
+
+def _prepared(path: Path) -> bool:
+    with suppress(OSError, pygit2.GitError):
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds private code.
+            with TemporaryDirectory(dir=path.parent) as folder:
+                pygit2.init_repository(made := Path(folder, "new"), bare=True)
+                made.rename(path)
+        os.utime(path)
+    return (path / "HEAD").is_file() and os.access(path, os.W_OK)
