@@ -16,6 +16,7 @@ from releaseguard.forges.locate import locate_request
 from releaseguard.forges.model import Project
 from releaseguard.forges.opening import OpenedRequest, open_request
 from releaseguard.forges.settings import ForgeSettings
+from releaseguard.index_trust import trusted_index
 from releaseguard.settings import Environment
 
 
@@ -46,11 +47,12 @@ class NamedRequest:
                 runner.run(stack.aclose())
 
     def sharing_index(self, environment: Environment) -> Environment:
-        """What `index` and `record` stored in the checkout serves the request too."""
+        """With the index for this request: `RG_INDEX` if it can be trusted, else the checkout's, else the mirror's."""
+        folder = trusted_index(environment.index_folder)
         with suppress(InputError):
-            if self.checkout and environment.index_folder is None:
-                return replace(environment, index_folder=default_folder(find_repository(self.checkout).path))
-        return environment
+            if self.checkout and folder is None:
+                folder = default_folder(find_repository(self.checkout).path)
+        return replace(environment, index_folder=folder)
 
 
 def locate(pr: str | None, repo: Path | None) -> NamedRequest | None:

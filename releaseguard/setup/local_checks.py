@@ -12,6 +12,7 @@ from arbitration.text import count
 from releaseguard.changes.git import git_change
 from releaseguard.changes.revisions import default_branches, find_repository
 from releaseguard.errors import InputError
+from releaseguard.index_trust import why_untrusted
 from releaseguard.settings import Environment, LoadedPolicy, policy_from_file, policy_from_target
 from releaseguard.setup.check import Check, Health
 
@@ -57,6 +58,9 @@ def policy_in_force(folder: Path, environment: Environment) -> Policy:
 
 def check_index(folder: Path, environment: Environment) -> Check:
     index = environment.index_folder or default_folder(find_repository(folder).path)
+    if environment.index_folder and (doubt := why_untrusted(index)):
+        found = f"A change could have planted RG_INDEX, so requests are judged without it: {doubt}."
+        return Check(Health.WARNING, found, "Remove that from git, or set RG_INDEX outside the checkout.")
     try:
         TemporaryFile(dir=next(place for place in (index, *index.parents) if place.exists())).close()
     except OSError as error:
