@@ -18,6 +18,13 @@ def place_of(error: BaseException) -> str:
     return f"{Path(frame.filename).name}:{frame.lineno}"
 
 
+def describe_failure(error: BaseException) -> str:
+    """Whatever ended a run, as a sentence that is safe to show."""
+    if isinstance(error, InputError | ServiceError):
+        return str(error)
+    return describe_crash(error) if isinstance(error, Exception) else "The run was interrupted."
+
+
 def describe_crash(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         file = error.filename2 or error.filename  # Of a copy's two files, the trouble is usually with the second.

@@ -14,7 +14,7 @@ from releaseguard.publishing.record import Record
 _log = logging.getLogger(__name__)
 _MAX_DESCRIPTION = 140
 _MAX_URL = 200  # GitLab takes 255, with the seal.
-_LAST_WORDS_SEC = 7  # GitHub kills a cancelled job 7.5 s after interrupting it.
+LAST_WORDS_SEC = 7  # GitHub kills a cancelled job 7.5 s after interrupting it.
 
 
 def status_name(instance: str) -> str:
@@ -41,7 +41,7 @@ class CommitStatus:
 
     async def abandon(self) -> None:
         try:
-            async with asyncio.timeout(_LAST_WORDS_SEC):
+            async with asyncio.timeout(LAST_WORDS_SEC):
                 await self.set(State.ERROR, "Stopped before it gave a verdict. Run it again.")
         except (ForgeError, TimeoutError):
             _log.warning("The status %s could not be ended either. Run again to end it.", self.name)

@@ -3,7 +3,6 @@
 import asyncio
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 
 from arbitration.stamp.judgement import StampVerdict, judge
 from releaseguard.forges.connection import connect
@@ -14,10 +13,9 @@ from releaseguard.render.json_report import render_json
 from releaseguard.service.database.connection import DatabaseError
 from releaseguard.service.job import CHANGED, WAITED
 from releaseguard.service.work import Superseded, Work
-from releaseguard.stamp.bundle import render_bundle
 from releaseguard.stamp.live.flow import When
 from releaseguard.stamp.live.requests import stamp_request
-from releaseguard.stamp.outcome import Run, describe_failure
+from releaseguard.stamp.outcome import Run
 
 _LOOK_BEHIND_SEC = 1
 # What stamp waits for, such as a forge working out conflicts or another bot's review, sends us no event.
@@ -67,11 +65,11 @@ async def stamp(work: Work, when: When) -> Run:
                 workers=work.pipeline,
             )
         except BaseException as error:
-            run.case = replace(run.case, failure=describe_failure(error), dry_run=False)
+            run.fail(error)
             raise
         finally:
             result.head, result.verdict = run.case.head or None, judge(run.case).verdict.value
-            result.evidence = render_bundle(run.case, actions=run.actions, **run.more)
+            result.evidence = run.bundle()
     if judge(run.case).verdict is StampVerdict.WAIT:
         await _ask_again_later(work, when)
     return run

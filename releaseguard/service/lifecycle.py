@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
+from releaseguard.errors import describe_failure
 from releaseguard.forges.mirror_cache import forget_mirrors
 from releaseguard.service.database.connection import DatabaseError, open_database
 from releaseguard.service.lease import Lease
@@ -12,7 +13,7 @@ from releaseguard.service.metrics import Metrics
 from releaseguard.service.queue import JobQueue
 from releaseguard.service.settings import ServiceSettings
 from releaseguard.service.slack.memory import forget_slack
-from releaseguard.service.work import Handler, Service, describe
+from releaseguard.service.work import Handler, Service
 from releaseguard.service.worker import Worker
 
 _log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ def _repeating(chore: Callable[[], None], pause_sec: float) -> Iterator[None]:
             try:
                 chore()
             except Exception as error:
-                _log.warning("%s", describe(error))
+                _log.warning("%s", describe_failure(error))
             ended.wait(pause_sec)
 
     thread = threading.Thread(target=repeat, daemon=True)

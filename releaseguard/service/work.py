@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from releaseguard.errors import InputError, ServiceError, describe_crash
+from releaseguard.errors import describe_failure
 from releaseguard.forges.model import Kind, Project
 from releaseguard.pipeline import Pipeline
 from releaseguard.service.database.connection import Database
@@ -57,9 +57,9 @@ class Work:
 
     async def authorised(self) -> "Work":
         app = self.service.settings.github_app
-        return (
-            replace(self, project=await app.authorise(self.project)) if app and self.job.forge is Kind.GITHUB else self
-        )
+        if app is None or self.job.forge is not Kind.GITHUB:
+            return self
+        return replace(self, project=await app.authorise(self.project))
 
     @asynccontextmanager
     async def recorded(self, kind: str, head: str) -> AsyncIterator[Result]:
@@ -73,7 +73,7 @@ class Work:
             state = RunState.SUPERSEDED
             raise
         except Exception as error:
-            state, problem = RunState.FAILED, describe(error)
+            state, problem = RunState.FAILED, describe_failure(error)
             raise
         except BaseException:
             state = RunState.INTERRUPTED
@@ -88,7 +88,3 @@ class Work:
 
 Handler = Callable[[Work], Awaitable[None]]
 """It may run more than once for one job, and may be cancelled."""
-
-
-def describe(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError | ServiceError) else describe_crash(error)

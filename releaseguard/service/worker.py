@@ -8,14 +8,14 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
-from releaseguard.errors import InputError, ServiceError
+from releaseguard.errors import InputError, ServiceError, describe_failure
 from releaseguard.forges.model import Denied, NotFound
 from releaseguard.pipeline import Pipeline
 from releaseguard.service.database.connection import DatabaseError
 from releaseguard.service.job import Job
 from releaseguard.service.lease import Lease
 from releaseguard.service.logs import current_request
-from releaseguard.service.work import Handler, Service, Superseded, Work, describe
+from releaseguard.service.work import Handler, Service, Superseded, Work
 from releaseguard.settings import Environment
 
 _log = logging.getLogger(__name__)
@@ -77,10 +77,10 @@ class Worker:
             return "interrupted", str(error)
         except Exception as error:
             if job.attempt > _retries_after(error):
-                return "failed", describe(error)
+                return "failed", describe_failure(error)
             # As a new job, so that the wait holds up neither this thread nor the request's later events.
             self._store_again(job.model_copy(update={"attempt": job.attempt + 1}), RETRY_DELAYS_SEC[job.attempt - 1])
-            return "retried", describe(error)
+            return "retried", describe_failure(error)
         return "done", None
 
     async def _supervised(self, job: Job, pipeline: Pipeline) -> None:

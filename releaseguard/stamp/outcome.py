@@ -7,7 +7,7 @@ from pathlib import Path
 
 from arbitration.findings import Finding
 from arbitration.stamp.case import Case
-from releaseguard.errors import InputError, ServiceError, describe_crash
+from releaseguard.errors import describe_failure
 from releaseguard.files import write_text
 from releaseguard.stamp.bundle import render_bundle
 
@@ -24,28 +24,32 @@ class Run:
     findings: Sequence[Finding] = ()
     """Those listed in roster mode's approval."""
 
+    def fail(self, error: BaseException) -> None:
+        self.case = replace(self.case, failure=describe_failure(error), dry_run=False)
+
+    def bundle(self) -> str:
+        return render_bundle(self.case, actions=self.actions, **self.more)
+
 
 @contextmanager
 def recorded_run(bundle: Path | None) -> Iterator[Run]:
-    run = Run()
-
-    def save(case: Case) -> None:
+    def save(run: Run) -> None:
         if bundle:
-            write_text(bundle, render_bundle(case, actions=run.actions, **run.more), "--output-json")
+            write_text(bundle, run.bundle(), "--output-json")
 
     # Written first, so that a bad path stops the run before it acts, and a killed run leaves no earlier verdict.
-    if bundle and not bundle.is_fifo() and bundle.absolute().parts[1:2] != ("dev",):  # A stream gets one bundle.
-        save(Case(failure="The run did not finish."))
+    if bundle and not _is_stream(bundle):
+        save(Run(Case(failure="The run did not finish.")))
+    run = Run()
     try:
         yield run
     except BaseException as error:
-        run.case = replace(run.case, failure=describe_failure(error), dry_run=False)
+        run.fail(error)
         raise
     finally:
-        save(run.case)
+        save(run)
 
 
-def describe_failure(error: BaseException) -> str:
-    if isinstance(error, InputError | ServiceError):
-        return str(error)
-    return describe_crash(error) if isinstance(error, Exception) else "The run was interrupted."
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, where a second bundle would follow the first and not replace it."""
+    return path.is_fifo() or path.absolute().parts[1:2] == ("dev",)

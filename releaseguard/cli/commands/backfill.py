@@ -9,7 +9,7 @@ import click
 
 from arbitration.text import code, count, printable
 from releaseguard.cli.change_options import repo_option
-from releaseguard.errors import InputError
+from releaseguard.errors import InputError, ServiceError
 from releaseguard.files import require_writable
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def backfill(repo: Path | None, since: str | None, sources: str, download_model:
 
 def _kinds(sources: str) -> set[str]:
     kinds = set(sources.lower().replace(",", " ").split())
-    if unknown := sorted(kinds - set(_KINDS)) if kinds else [""]:
+    if unknown := sorted((kinds or {""}) - set(_KINDS)):
         raise InputError(f"--sources has no {code(unknown[0])}. Choose from {', '.join(_KINDS)}.")
     return kinds
 
@@ -110,8 +110,7 @@ def _download() -> Path:
         raise InputError(str(reason)) from None
     except Exception as error:  # The hub's client also passes on those of its HTTP library.
         fix = "Check the network, or copy the model to a folder and name it in EMBEDDING_MODEL"
-        click.echo(f"Error: The download failed with {type(error).__name__}. {fix}.", err=True)
-        click.get_current_context().exit(3)
+        raise ServiceError(f"The download failed with {type(error).__name__}. {fix}.") from None
     click.echo(f"The model is in {printable(str(folder))}.", err=True)
     return folder
 

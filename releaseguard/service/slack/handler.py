@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from arbitration.stamp.judgement import StampVerdict, judge
-from releaseguard.errors import InputError
+from releaseguard.errors import InputError, describe_failure
 from releaseguard.forges.connection import connect
 from releaseguard.forges.model import Denied, NotFound
 from releaseguard.service import flows
@@ -16,7 +16,7 @@ from releaseguard.service.slack.memory import Memory, Message, Reply
 from releaseguard.service.slack.roster import stamp_policy_of
 from releaseguard.service.slack.routing import Action
 from releaseguard.service.slack.settings import SlackSettings
-from releaseguard.service.work import Work, describe
+from releaseguard.service.work import Work
 from releaseguard.stamp.live.flow import When
 from releaseguard.stamp.live.requests import would_qualify
 
@@ -55,8 +55,8 @@ async def _reply_or_excuse(work: Work, slack: SlackSettings, message: Message) -
     except Exception as error:
         if work.job.attempt < _ATTEMPTS and not isinstance(error, InputError | Denied | NotFound):
             raise
-        _log.warning("%s", describe(error))
-        return Reply(text=f":warning: I could not do that. {texts.literal(describe(error))}")
+        _log.warning("%s", describe_failure(error))
+        return Reply(text=f":warning: I could not do that. {texts.literal(describe_failure(error))}")
 
 
 async def _reply(work: Work, slack: SlackSettings, message: Message, action: Action) -> Reply:

@@ -11,9 +11,10 @@ from arbitration.stamp.judgement import StampVerdict, judge
 from arbitration.stamp.live import same_login
 from arbitration.stamp.people import bots_reviewing
 from arbitration.text import code, listing
-from releaseguard.errors import ServiceError, describe_crash
+from releaseguard.errors import ServiceError, describe_crash, describe_failure
 from releaseguard.forges.approvals.model import Review, SelfApproval
 from releaseguard.forges.model import ForgeError
+from releaseguard.publishing.status import LAST_WORDS_SEC
 from releaseguard.render.markdown import inline
 from releaseguard.stamp.live.approving import Moved, approve, has_label, with_request
 from releaseguard.stamp.live.desk import Desk, Examination
@@ -21,12 +22,11 @@ from releaseguard.stamp.live.reading import read_request
 from releaseguard.stamp.live.reporting import Reporter
 from releaseguard.stamp.live.texts import policy_approval, reason_for, roster_approval
 from releaseguard.stamp.live.withdrawing import opinion_behind, why_outdated, withdraw
-from releaseguard.stamp.outcome import Run, describe_failure
+from releaseguard.stamp.outcome import Run
 
 _log = logging.getLogger(__name__)
 _PASSES = 3
 _FIRST_POLL_SEC, _LONGEST_POLL_SEC = 2, 45
-_LAST_WORDS_SEC = 7  # GitHub kills a cancelled job 7.5 s after interrupting it.
 
 
 class When(StrEnum):
@@ -157,7 +157,7 @@ class Flow:
     async def _abandon(self, error: BaseException) -> None:
         cause = describe_failure(error)
         with suppress(TimeoutError):
-            async with asyncio.timeout(None if isinstance(error, Exception) else _LAST_WORDS_SEC):
+            async with asyncio.timeout(None if isinstance(error, Exception) else LAST_WORDS_SEC):
                 try:
                     await self._withdraw("The run that had to confirm it failed.")
                 except ForgeError as stuck:
