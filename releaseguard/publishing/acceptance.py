@@ -41,6 +41,7 @@ async def rule_on_label(forge: Forge, request: Request, settings: ForgeSettings,
 
 
 def _then_present(labelling: Labelling, last: Posted | None, causes: Collection[str]) -> Collection[str]:
+    """The causes that whoever set the label could have seen."""
     if last and (record := last.record):
         if record.acceptance and record.acceptance.event == labelling.id:
             return record.acceptance.causes
@@ -52,6 +53,6 @@ def _then_present(labelling: Labelling, last: Posted | None, causes: Collection[
 async def _sealed(forge: Forge, request: Request, settings: ForgeSettings) -> Posted | None:
     authors = await trusted_authors(forge, settings)
     last = await last_posted(forge, request.number, authors, settings.instance)
-    if last is None or last.record is None or last.record.number != request.number:
+    if last is None or (record := last.record) is None or record.number != request.number:
         return None
-    return last if await is_sealed(forge, last.record, authors, settings.instance) else None
+    return last if await is_sealed(forge, record, authors, settings.instance) else None

@@ -10,6 +10,7 @@ from arbitration.findings import Finding, Location, Severity
 from releaseguard.forges.model import ForgeError, LineComment, Request
 from releaseguard.forges.protocol import Forge
 from releaseguard.publishing.causes import fingerprint
+from releaseguard.publishing.record import last_line
 from releaseguard.render.markdown import inline
 
 _LAST_LINE = re.compile(r"<!-- releaseguard-finding:v1 ([0-9a-f]+) -->")
@@ -28,7 +29,7 @@ async def post_line_comments(
     made = {
         match[1]
         for comment in await forge.line_comments(request.number)
-        if comment.author.lower() in trusted and (match := _LAST_LINE.fullmatch(comment.body.strip().split("\n")[-1]))
+        if comment.author.lower() in trusted and (match := _LAST_LINE.fullmatch(last_line(comment.body)))
     }
     for key in [key for key in wanted if key not in made][: max(limit - len(made), 0)]:
         finding, place = wanted[key]

@@ -7,7 +7,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -20,6 +20,8 @@ from releaseguard.forges.settings import ForgeSettings
 FALSE_POSITIVE_LABEL = "releaseguard:false-positive"
 CONFIRMED_LABEL = "releaseguard:confirmed"
 ACCEPTED_LABEL = "releaseguard:accepted"
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _VERSION = 1
 _LAST_LINE = re.compile(r"<!-- releaseguard:v(\d+) (\S+) ([A-Za-z0-9+/=]*) -->")
@@ -57,8 +59,12 @@ class Record(BaseModel):
 
 class Posted(NamedTuple):
     comment: Comment
-    record: Record | None
-    """None if it is damaged, or of a version that we do not know."""
+    data: str
+    """What its marker holds; empty if that is of a version that we do not know."""
+
+    @property
+    def record(self) -> Record | None:
+        return decoded(Record, self.data)
 
 
 def marker(instance: str, record: BaseModel) -> str:
@@ -67,14 +73,26 @@ def marker(instance: str, record: BaseModel) -> str:
     return f"<!-- releaseguard:v{_VERSION} {instance} {data} -->"
 
 
+def last_line(body: str) -> str:
+    return body.rstrip().rpartition("\n")[2]
+
+
+def decoded(model: type[Model], data: str) -> Model | None:
+    """A marker's base64 JSON. None if it is damaged."""
+    try:
+        return model.model_validate_json(base64.b64decode(data))
+    except ValueError:
+        return None
+
+
 def own_comments(comments: Iterable[Comment], authors: Collection[str], instance: str) -> list[Posted]:
     """Those by one of `authors` that end in this instance's marker. A quotation of one does not count."""
     trusted = {author.lower() for author in authors if author}
     found = []
     for comment in comments:
-        match = _LAST_LINE.fullmatch(comment.body.rstrip().rpartition("\n")[2])
+        match = _LAST_LINE.fullmatch(last_line(comment.body))
         if match and match[2] == instance and comment.author.lower() in trusted:
-            found.append(Posted(comment, _record(match[3]) if match[1] == str(_VERSION) else None))
+            found.append(Posted(comment, match[3] if match[1] == str(_VERSION) else ""))
     return found
 
 
@@ -92,10 +110,3 @@ async def last_record(forge: Forge, number: int, authors: Collection[str], insta
     """The verdict that a request was last given."""
     newest = await last_posted(forge, number, authors, instance)
     return newest.record if newest else None
-
-
-def _record(data: str) -> Record | None:
-    try:
-        return Record.model_validate_json(base64.b64decode(data))
-    except ValueError:
-        return None

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from arbitration.stamp.case import Case
 from releaseguard.forges.approvals.model import APPROVAL_MARK
+from releaseguard.publishing.record import decoded, last_line
 
 _LAST_LINE = re.compile(rf"{APPROVAL_MARK}v1 ([A-Za-z0-9+/=]+) -->")
 
@@ -41,11 +42,8 @@ class Pin(BaseModel):
 
     @classmethod
     def found_in(cls, body: str) -> "Pin | None":
-        match = _LAST_LINE.fullmatch(body.rstrip().rpartition("\n")[2])
-        try:
-            return cls.model_validate_json(base64.b64decode(match[1])) if match else None
-        except ValueError:
-            return None
+        match = _LAST_LINE.fullmatch(last_line(body))
+        return decoded(cls, match[1]) if match else None
 
     @property
     def line(self) -> str:

@@ -1,6 +1,5 @@
 """Everything that stamp writes besides an approval: its one comment, its label, and roster mode's status."""
 
-import base64
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from arbitration.stamp.judgement import StampVerdict, judge
 from releaseguard.forges.model import ForgeError, State
-from releaseguard.publishing.record import marker, own_comments
+from releaseguard.publishing.record import decoded, marker, own_comments
 from releaseguard.publishing.status import CommitStatus, status_name
 from releaseguard.publishing.sticky import put_sticky
 from releaseguard.stamp.live.approving import has_label
@@ -106,13 +105,11 @@ class Reporter:
         return f"{self.desk.settings.instance}/stamp"
 
     async def _earlier(self) -> tuple[str, int]:
+        """Our comment's text without its marker, and how many verdicts it has held."""
         comments = await self.desk.forge.comments(self.desk.number)
-        for posted in own_comments(comments, [await self.desk.account()], self._name):
-            text, _, last_line = posted.comment.body.rstrip().rpartition("\n")
-            try:
-                return text.strip(), _Tally.model_validate_json(base64.b64decode(last_line.split()[-2])).verdicts
-            except ValueError:
-                return text.strip(), 0
+        for comment, data in own_comments(comments, [await self.desk.account()], self._name):
+            tally = decoded(_Tally, data) or _Tally()
+            return comment.body.rstrip().rpartition("\n")[0].strip(), tally.verdicts
         return "", 0
 
     async def _put(self, text: str, verdicts: int) -> None:
