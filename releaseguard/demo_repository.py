@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import FileMode
+from releaseguard.scratch_repository import ScratchRepository
 
 _ENVIRONMENTS = ("production", "staging", "canary")
 _CONFIG = "database:\n  pool_size: 20\ncheckout:\n  retries: 3\n  timeout_ms: 800\n"
@@ -37,24 +36,7 @@ BRANCHES = {
 
 
 def build_demo_repository(folder: Path) -> None:
-    repository = pygit2.init_repository(str(folder), bare=True, initial_head="main")
-    main = _commit(repository, "main", "Start the shop", _MAIN, "Demo Maintainer", [])
+    repository = ScratchRepository(folder)
+    main = repository.commit("main", "Start the shop", _MAIN, "Demo Maintainer")
     for branch, (subject, files) in BRANCHES.items():
-        _commit(repository, branch, subject, _MAIN | files, "Demo Author", [main])
-
-
-def _commit(
-    repository: pygit2.Repository,
-    branch: str,
-    subject: str,
-    files: dict[str, str],
-    name: str,
-    parents: list[pygit2.Oid],
-) -> pygit2.Oid:
-    index = pygit2.Index()
-    for path, text in files.items():
-        index.add(pygit2.IndexEntry(path, repository.create_blob(text.encode()), FileMode.BLOB))
-    person = pygit2.Signature(name, f"{name.split()[-1].lower()}@example.invalid")
-    return repository.create_commit(
-        f"refs/heads/{branch}", person, person, subject, index.write_tree(repository), parents
-    )
+        repository.commit(branch, subject, _MAIN | files, "Demo Author", main)

@@ -7,9 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-import pygit2
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
-from pygit2.enums import FileMode
 
 from agents.evidence.documents import ParseError, parse_one
 from agents.evidence.validation import validate
@@ -19,6 +17,7 @@ from arbitration.text import code, decode, split_lines
 from releaseguard.changes.git import git_change
 from releaseguard.errors import InputError
 from releaseguard.files import read_bytes
+from releaseguard.scratch_repository import ScratchRepository
 
 SHIPPED = Path(__file__).with_name("cases")
 _NEARBY_LINES = 2
@@ -75,16 +74,10 @@ class Case(BaseModel):
     def change(self) -> Iterator[Change]:
         """In a repository of its own, so that the tools work and no stored review is reused."""
         with TemporaryDirectory(prefix="releaseguard-eval-") as folder:
-            repository = pygit2.init_repository(folder, bare=True, initial_head="main")
-            author = pygit2.Signature("Author", "author@example.invalid")
-            commits: list[pygit2.Oid] = []
-            for side in ("base", "head"):
-                index = pygit2.Index()
-                for path, text in self.tree(side).items():
-                    index.add(pygit2.IndexEntry(path, repository.create_blob(text.encode()), FileMode.BLOB))
-                tree = index.write_tree(repository)
-                commits.append(repository.create_commit("HEAD", author, author, side, tree, commits))
-            with git_change(Path(folder), str(commits[0]), str(commits[1])) as change:
+            repository = ScratchRepository(Path(folder))
+            base = repository.commit("main", "base", self.tree("base"), "Author")
+            head = repository.commit("main", "head", self.tree("head"), "Author", base)
+            with git_change(Path(folder), base, head) as change:
                 yield replace(change, intent=Intent(self.title, self.description))
 
     def _hunks(self) -> Iterator[tuple[str, Hunk]]:
