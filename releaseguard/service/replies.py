@@ -1,10 +1,12 @@
 """Answers to commands. None repeats anything that the commenter wrote."""
 
 import difflib
+from typing import Any
 
 from pydantic import BaseModel
 
 from agents.rollout_risk.catalogue import RULES
+from agents.rollout_risk.rule import Rule
 from arbitration.text import code
 from releaseguard.forges.model import Comment
 from releaseguard.forges.protocol import Forge
@@ -12,6 +14,7 @@ from releaseguard.forges.settings import ForgeSettings
 from releaseguard.publishing.record import last_record, marker, trusted_authors
 from releaseguard.publishing.sticky import put_sticky
 from releaseguard.render.markdown import inline
+from releaseguard.render.other_rules import OTHER_RULES, OtherRule
 
 HELP = """\
 ReleaseGuard takes these commands from people with write access, at the start of a comment:
@@ -20,6 +23,7 @@ ReleaseGuard takes these commands from people with write access, at the start of
 - `/releaseguard stamp` approves it if policy allows, or says why not.
 - `/releaseguard explain [RULE]` gives the reason and the safer way for a rule, or for those behind the verdict."""
 _MOST_RULES = 20
+_RULES: dict[str, Rule[Any] | OtherRule] = {**RULES, **OTHER_RULES}
 
 
 class _Answered(BaseModel):
@@ -34,9 +38,9 @@ async def reply(forge: Forge, number: int, settings: ForgeSettings, to: Comment,
 
 async def explanation(forge: Forge, number: int, settings: ForgeSettings, asked: str) -> str:
     if rule := asked.strip("`").lower().replace("_", "-"):
-        if rule in RULES:
+        if rule in _RULES:
             return _explained(rule)
-        hint = "".join(f" Did you mean {code(nearest)}?" for nearest in difflib.get_close_matches(rule, RULES, n=1))
+        hint = "".join(f" Did you mean {code(nearest)}?" for nearest in difflib.get_close_matches(rule, _RULES, n=1))
         return f"There is no such rule.{hint} `analyzer explain` lists them all."
     record = await last_record(forge, number, await trusted_authors(forge, settings), settings.instance)
     if record is None:
@@ -48,6 +52,6 @@ async def explanation(forge: Forge, number: int, settings: ForgeSettings, asked:
 
 
 def _explained(name: str) -> str:
-    if (rule := RULES.get(name)) is None:
+    if (rule := _RULES.get(name)) is None:
         return f"{inline(code(name))}: the verdict's comment has the details."
-    return f"{code(rule.id)} ({rule.severity})\n\n- Why: {inline(rule.reason)}\n- Safer: {inline(rule.remedy)}"
+    return f"{code(name)} ({rule.severity})\n\n- Why: {inline(rule.reason)}\n- Safer: {inline(rule.remedy)}"

@@ -11,6 +11,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from arbitration.metadata.ai_reviewer import SHOWSTOPPER_RULE
 from releaseguard.forges.mirror_cache import open_mirror
 from releaseguard.forges.model import Kind
 from releaseguard.forges.settings import ForgeSettings
@@ -81,6 +82,7 @@ def test_commands_count_only_as_the_forge_shows_them(stand_in, model):
         assert "PROCEED" in command("/releaseguard rerun")
         assert "no signal raised it" in command("/releaseguard explain")
         assert "Safer: " in command("/releaseguard explain CONFIG_KEY_REMOVED")
+        assert "Safer: " in command(f"/releaseguard explain {SHOWSTOPPER_RULE}")
         assert "@" not in command("/releaseguard explain @everyone")
         assert "takes these commands" in command("/releaseguard merge")
         command("/releaseguard stamp")
