@@ -3,20 +3,19 @@
 import pytest
 
 from tests.support.forges import gitea as real
-from tests.support.forges.github import GitHubStandIn
-from tests.support.forges.gitlab import GitLabStandIn
+from tests.support.forges.approvals import ReviewingGitea, ReviewingGitHub, ReviewingGitLab
 from tests.support.programs import unavailable
 
 
 @pytest.fixture
 def github(tmp_path):
-    with GitHubStandIn(tmp_path / "github") as server:
+    with ReviewingGitHub(tmp_path / "github") as server:
         yield server
 
 
 @pytest.fixture
 def gitlab(tmp_path):
-    with GitLabStandIn(tmp_path / "gitlab") as server:
+    with ReviewingGitLab(tmp_path / "gitlab") as server:
         yield server
 
 
@@ -30,7 +29,7 @@ def gitea_server():
 
 @pytest.fixture
 def gitea(gitea_server, tmp_path):
-    return real.GiteaProject(gitea_server, tmp_path / "gitea")
+    return ReviewingGitea(gitea_server, tmp_path / "gitea")
 
 
 @pytest.fixture(params=["github", "gitlab"])

@@ -7,7 +7,6 @@ from releaseguard.forges.locate import locate_request
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.stamp.live.requests import stamp_request
 from releaseguard.stamp.opinion import stamp_environment
-from tests.support.forges.approval_fixtures import gitea, github, gitlab  # noqa: F401
 from tests.support.forges.client import QUICK
 from tests.support.service import LEAN
 

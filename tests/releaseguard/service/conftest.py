@@ -1,1 +1,0 @@
-from tests.support.forges.approval_fixtures import gitea, github, gitlab  # noqa: F401
