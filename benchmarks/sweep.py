@@ -31,7 +31,7 @@ def main(clone: Path, last: int, rollout_only: bool, reports: Path | None) -> No
     rules: Counter[str] = Counter()
     crashed = []
 
-    def note(commit: PastCommit, decision: Decision) -> None:
+    def note(commit: PastCommit, decision: Decision, _policy: object) -> None:
         verdicts[decision.verdict] += 1
         rules.update({f"{finding.severity} {finding.rule}" for finding in decision.findings()})
         if any(gap.needed and gap.path == "*" for gap in decision.unexamined):

@@ -78,10 +78,9 @@ def run_backtest(
 ) -> Backtest:
     found: dict[str, Judged] = {}
 
-    def keep(commit: PastCommit, decision: Decision) -> None:
-        found[commit.sha] = replace(
-            backtest.judged(*commit, decision), stamp_eligible=is_stamp_eligible(decision, policy)
-        )
+    def keep(commit: PastCommit, decision: Decision, loaded: LoadedPolicy) -> None:
+        eligible = is_stamp_eligible(decision, loaded)
+        found[commit.sha] = replace(backtest.judged(*commit, decision), stamp_eligible=eligible)
         advance()
 
     skipped = judge(repository.path, commits, rules_and_risk_only(environment), keep, policy)

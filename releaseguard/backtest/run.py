@@ -19,7 +19,8 @@ from releaseguard.errors import InputError
 from releaseguard.pipeline import Pipeline
 from releaseguard.settings import Environment, LoadedPolicy, policy_from_target
 
-OnDecision = Callable[[PastCommit, Decision], None]
+OnDecision = Callable[[PastCommit, Decision, LoadedPolicy], None]
+"""Also given the policy that the commit was judged under."""
 
 _MAX_LANES = 4
 _MIN_LANE_LENGTH = 100
@@ -59,7 +60,8 @@ def judge(
             except InputError as reason:
                 skipped[commit.sha] = str(reason)
                 continue
-            on_decision(commit, await pipeline.analyze(change, policy or policy_from_target(change)))
+            loaded = policy or policy_from_target(change)
+            on_decision(commit, await pipeline.analyze(change, loaded), loaded)
 
     async def run_lanes(pipelines: Sequence[Pipeline]) -> None:
         asyncio.get_running_loop().set_exception_handler(_quiet_on_exit)

@@ -25,21 +25,30 @@ def case_for(
     change: Change, rules: Rules, request: LiveRequest | None = None, *, forge: str | None = None, dry_run: bool = False
 ) -> Case:
     """Enough for the gates, and quick. `forge` settles the dialect of CODEOWNERS."""
-    evidence, revisions = Evidence(change, rules.loaded.policy), change.revisions
+    evidence = Evidence(change, rules.loaded.policy)
+    return replace(
+        bare_case(change, rules),
+        policy_hash=rules.hash,
+        title="" if request else redact(_subject(evidence)),
+        manifest_risks=tuple(manifest_risks(change, evidence)),
+        owners=_owners(change, evidence, forge),
+        request=request,
+        dry_run=dry_run,
+    )
+
+
+def bare_case(change: Change, rules: Rules) -> Case:
+    """What is known without reading any file. It lacks the scan of manifests, so it is only ever a dry run."""
+    revisions = change.revisions
     return Case(
         policy=rules.policy,
-        policy_hash=rules.hash,
         policy_problem=rules.loaded.problem,
         policy_notices=rules.notices,
         base=revisions.base if revisions else None,
         head=revisions.head if revisions else None,
         files=tuple(map(ChangedFile.of, change.files)),
-        title="" if request else redact(_subject(evidence)),
-        manifest_risks=tuple(manifest_risks(change, evidence)),
         grants=rules.grants,
-        owners=_owners(change, evidence, forge),
-        request=request,
-        dry_run=dry_run,
+        dry_run=True,
     )
 
 

@@ -142,11 +142,21 @@ def test_the_stamp_eligible_share_follows_the_policy_of_the_day(repo):
     assert result["metrics"]["stamp"] == {"eligible": 1, "share": 0.2, "eligible_and_named": 1}
 
 
+def test_a_manifest_edit_that_can_run_code_is_not_eligible(repo):
+    repo.commit({"tsconfig.json": "{}"})
+    harmless = repo.commit({"tsconfig.json": '{"include": ["src"]}'})
+    repo.commit({"tsconfig.json": '{"include": ["src"], "extends": "./other"}'})
+    changes = backtest(repo, "--last", 2)["changes"]
+    assert {change["decision"] for change in changes} == {"PROCEED"}
+    assert [change["sha"] for change in changes if change["stamp_eligible"]] == [harmless]
+
+
 def test_lanes_give_the_same_decisions(repo, past, monkeypatch):
     def decisions():
         found = {}
         environment = run.rules_and_risk_only(Environment())
-        run.judge(past.repository.path, latest_commits(past.repository, 24), environment, found.__setitem__)
+        commits = latest_commits(past.repository, 24)
+        run.judge(past.repository.path, commits, environment, lambda commit, made, _: found.update({commit: made}))
         return {commit: (decision.signals, decision.risk) for commit, decision in found.items()}
 
     in_one = decisions()
