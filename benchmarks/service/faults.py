@@ -54,7 +54,7 @@ def run_faults(folder: Path, postgres: Any, deliveries: int, requests: int, rate
         )
         _report_answers(answers, *restart.result())
         kill.result()
-        fleet.workers[1].settle(PATIENCE_SEC)
+        fleet.workers[1].settle(PATIENCE_SEC, pause=0.2)
         taken = fleet.workers[1].metric("takeovers_total")
         click.echo(f"  queue empty after {time.time() - started:.0f} s; jobs taken over: {taken:.0f}")
         counts = {"lost events": len(sent - _finished(fleet))} | _faults_on_forge(fleet.forge, numbers)

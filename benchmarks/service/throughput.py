@@ -35,7 +35,7 @@ def _work_off(fleet: Fleet, numbers: list[int]) -> None:
         fleet.workers[number % len(fleet.workers)].announce(fleet.forge, number)
     # Asking the service all the while would add to its CPU time.
     eventually(lambda: all(fleet.forge.pulls[number].comments for number in numbers), PATIENCE_SEC)
-    fleet.workers[0].settle(PATIENCE_SEC)
+    fleet.workers[0].settle(PATIENCE_SEC, pause=0.2)
 
 
 def _processes(fleet: Fleet) -> list[psutil.Process]:

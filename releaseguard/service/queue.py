@@ -125,6 +125,7 @@ class JobQueue:
             "executor_id": worker,
             "sys_db_pool_size": 5,
             "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": _POLL_SEC,  # We send none, but stopping waits out one pause.
             "log_level": "WARNING",
         }
         try:

@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 import httpx2
 import pytest
@@ -94,13 +95,13 @@ class Client:
         found = [s.value for s in samples if s.name == f"releaseguard_{name}" and labels.items() <= s.labels.items()]
         return sum(found)
 
-    def settle(self, seconds=120):
+    def settle(self, seconds=120, pause=0.05):
         def is_idle():
             # In one look: the counts are absent, not zero, whenever the database fails to give them.
             page = self.http.get("/metrics").text
             return all(f'queue_jobs{{state="{state}"}} 0.0' in page for state in ("waiting", "running", "retrying"))
 
-        eventually(is_idle, seconds, 0.2)
+        eventually(is_idle, seconds, pause)
 
 
 class ServiceProcess(Client):
@@ -163,13 +164,18 @@ def web(service):
 
 
 @contextmanager
-def in_process(env, handlers=None):
-    """The app and the queue. The client has `.service`."""
+def in_process(env, handlers=None, real_queue=False):
+    """The app and a queue, which is in memory unless `real_queue`. The client has `.service`."""
+    from releaseguard.service import lifecycle
     from releaseguard.service.handlers import HANDLERS
-    from releaseguard.service.lifecycle import running
     from releaseguard.service.settings import ServiceSettings
+    from tests.support.memory_queue import MemoryQueue
 
     # On a busy machine the usual lease can lapse, and a job would be stopped and run again.
     settings = ServiceSettings.read(os.environ | ENV | {"RG_TAKEOVER_SEC": "3600"} | env)
-    with running(settings, handlers or HANDLERS) as service, web(service) as client:
+    with (
+        mock.patch.object(lifecycle, "JobQueue", lifecycle.JobQueue if real_queue else MemoryQueue),
+        lifecycle.running(settings, handlers or HANDLERS) as service,
+        web(service) as client,
+    ):
         yield client

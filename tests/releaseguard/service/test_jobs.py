@@ -17,6 +17,7 @@ from releaseguard.forges.model import Kind
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.service import flows, worker
 from releaseguard.service.job import Job
+from releaseguard.stamp.live import reading
 from tests.support.forges.approvals import ReviewingGitHub
 from tests.support.forges.github import REPO
 from tests.support.forges.standin import PROJECT, route
@@ -37,7 +38,7 @@ def states(host, sha):
 
 def test_a_request_from_opening_to_approval_and_withdrawal(stand_in, model):
     number = stand_in.open(BASE, HEAD)
-    with in_process(stand_in.env() | model.env | LEAN) as client:
+    with in_process(stand_in.env() | model.env | LEAN, real_queue=stand_in.kind == "github") as client:
 
         def event(what):
             client.announce(stand_in, number, what)
@@ -108,7 +109,8 @@ def test_a_hold_is_explained_and_can_be_accepted(github):
             assert states(github, github.head(number))[-1] == state
 
 
-def test_a_newer_head_stops_the_analysis_of_an_older_one(github, model):
+def test_a_newer_head_stops_the_analysis_of_an_older_one(github, model, monkeypatch, no_workers):
+    monkeypatch.setattr(flows, "_LOOK_BEHIND_SEC", 0.02)
     number = github.open(BASE, HEAD)
     old = github.head(number)
     model.answering.clear()
@@ -129,7 +131,7 @@ def test_an_abandoned_job_leaves_no_status_pending_and_no_approval(github):
     number = github.open(BASE, HEAD)
     head = github.head(number)
     github.review(number, "APPROVED", by="bot")
-    with SlackStandIn() as slack, in_process(github.env() | slack.env | LEAN) as client:
+    with SlackStandIn() as slack, in_process(github.env() | slack.env | LEAN, real_queue=True) as client:
         service, asked = client.service, {"channel": "C1", "ts": "1.1", "thread": "1.1", "user": "U1"}
         # What five workers leave when each dies after posting the status.
         service.runs.begin("github", PROJECT, number, "analyze", "slack", head)
@@ -163,6 +165,7 @@ def test_a_comment_that_failed_is_tried_again(github, monkeypatch):
 
 def test_stamp_asks_again_after_a_wait(github, model, monkeypatch):
     monkeypatch.setattr(flows, "WAITS_SEC", (0.01, 0.01))
+    monkeypatch.setattr(reading, "_SETTLING_SEC", (0.001,))
     number, known, shown = github.open(BASE, HEAD), threading.Event(), github.pull_json
     github.label(number, "stamp")
     github.pull_json = lambda pull: shown(pull) | ({} if known.is_set() else {"mergeable": None})

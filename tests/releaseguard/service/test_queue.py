@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
@@ -9,9 +10,11 @@ from releaseguard.errors import ServiceError
 from releaseguard.forges.model import Denied
 from releaseguard.service import worker
 from releaseguard.service.job import Job
-from tests.support.service import eventually, in_process
+from tests.support import service
+from tests.support.service import eventually
 
 FORGE = {"GITHUB_TOKEN": "made-up", "GITHUB_API_BASE": "http://127.0.0.1:9"}
+in_process = partial(service.in_process, real_queue=True)
 
 
 class Script:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from releaseguard.service import worker
+from releaseguard.service.slack import socket_mode
 from releaseguard.service.slack.memory import forget_slack
 from releaseguard.service.slack.socket_mode import listening_to_slack
 from tests.support.forges.standin import PROJECT
@@ -23,7 +24,7 @@ def slack():
 
 
 @pytest.fixture
-def service(slack, github, model, tmp_path):
+def service(slack, github, model, tmp_path, no_workers):
     @contextmanager
     def start(**env):
         with in_process(LEAN | github.env() | model.env | slack.env | {"RG_DATA": str(tmp_path)} | env) as client:
@@ -145,7 +146,8 @@ def test_takes_only_what_slack_signed_and_a_person_addressed_to_us(service, slac
     assert slack.calls == []
 
 
-def test_socket_mode_connects_late_reconnects_and_answers_a_redelivery_once(service, slack, github):
+def test_socket_mode_connects_late_reconnects_and_answers_a_redelivery_once(service, slack, github, monkeypatch):
+    monkeypatch.setattr(socket_mode, "_FIRST_PAUSE_SEC", 0.01)
     order = mention(f"stamp {PROJECT}#{(number := github.open(BASE | ROSTER, HEAD))}")
     slack.faults["apps.connections.open"] = [(503, "service_unavailable")]
     with service(SLACK_APP_TOKEN=APP_TOKEN, SLACK_SIGNING_SECRET="") as client, listening_to_slack(client.service):
