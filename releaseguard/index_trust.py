@@ -23,7 +23,7 @@ def trusted_index(folder: Path | None) -> Path | None:
 
 def why_untrusted(folder: Path) -> str | None:
     """Asks the checkout, not the change: a runner that reuses its folder may still hold another branch's files."""
-    # No commit can hold a `.git`, so each of these is a real checkout. It could hold a bare repository.
+    # Not git's own search upwards, which would stop at a bare repository that a change had committed.
     for root in (place for place in (folder, *folder.parents) if os.path.lexists(place / ".git")):
         try:
             planted = _tracked_in(root, folder)

@@ -38,6 +38,7 @@ def arguments_for(runner: str, plan: SelectedTests, root: Path, folder: Path) ->
     # A coverage file may name tests in a way that no runner can be given.
     unplaced = [test for test in plan["required"] if "::" not in test and "." not in test]
     if runner == "go" and unplaced and unplaced == plan["required"] and not plan["run_all"]:
+        # Go can still find them by name, if they are looked for in every package.
         named = go_arguments(f".::{test}" for test in unplaced)
         if len(named) == 2 and all(test.startswith("Test") for test in unplaced):
             return [named[0], "./..."]
@@ -70,7 +71,9 @@ def _test_paths(folder: Path) -> list[str]:
 
 
 def _matches(folder: Path, pattern: str) -> list[Path]:
-    return sorted(folder.glob(pattern)) if "*" in pattern else [folder / pattern] * (folder / pattern).exists()
+    if "*" in pattern:
+        return sorted(folder.glob(pattern))
+    return [folder / pattern] if (folder / pattern).exists() else []
 
 
 def _configured_paths(folder: Path) -> Iterator[list[str]]:

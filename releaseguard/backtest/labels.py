@@ -15,6 +15,7 @@ from releaseguard.backtest.commits import PastCommit
 
 _CLOCK_SLACK_SEC = 30 * SECONDS_PER_DAY
 _WRONG_CLOCKS = 100
+"""So many too-old commits in a row end the search. Fewer may only have been dated wrongly."""
 
 
 class Labels(NamedTuple):

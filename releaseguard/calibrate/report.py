@@ -17,8 +17,10 @@ def calibration_text(trial: Trial, cases: int, unreadable: int) -> str:
         for title, part in (("To learn from", trial.training), ("Held out, and later", trial.held_out))
     ]
     lines.append(f"Changes of the last {SETTLING_DAYS} days are left out, since their bugs may not have been found.")
-    lines += [f"Labels from {count(cases, 'replay case')} are included."] * bool(cases)
-    lines += [f"The clone lacks the contents of {count(unreadable, 'change')}."] * bool(unreadable)
+    if cases:
+        lines.append(f"Labels from {count(cases, 'replay case')} are included.")
+    if unreadable:
+        lines.append(f"The clone lacks the contents of {count(unreadable, 'change')}.")
     result = trial.comparison
     if result is None:
         lines += [

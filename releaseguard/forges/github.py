@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 from urllib.parse import quote
 
 from releaseguard.forges.answers import login_of, token_user
@@ -25,6 +26,14 @@ from releaseguard.forges.model import (
 _MAX_FILES = 3000
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _BINARY_NAME = re.compile(r"\.(png|jpe?g|gif|webp|avif|ico|pdf|woff2?|[ot]tf|eot|mp[34]|wav|webm|zip|gz|jar)$", re.I)
+
+
+class _Event(NamedTuple):
+    kind: str
+    label: str
+    id: int
+    actor: str
+    at: datetime
 
 
 class GitHub(GitHubStyle):
@@ -91,12 +100,12 @@ class GitHub(GitHubStyle):
 
     async def labelling(self, request: Request, label: str) -> Labelling | None:
         events = await self._list(f"{self._repo}/issues/{request.number}/events", _event)
-        added = [index for index, (kind, name, *_) in enumerate(events) if kind == "labeled" and name == label]
+        added = [index for index, event in enumerate(events) if (event.kind, event.label) == ("labeled", label)]
         if not added:
             return None
-        _, _, event_id, actor, at = events[added[-1]]
-        retargeted = any("base_ref" in kind or "base_change" in kind for kind, *_ in events[added[-1] :])
-        return Labelling(event_id, actor, at, not retargeted and await self._pushed_before(request, at))
+        last, *later = events[added[-1] :]
+        retargeted = any("base_ref" in event.kind or "base_change" in event.kind for event in later)
+        return Labelling(last.id, last.actor, last.at, not retargeted and await self._pushed_before(request, last.at))
 
     async def _pushed_before(self, request: Request, at: datetime) -> bool:
         """By the server's log of pushes: a commit's own dates are whatever its author says."""
@@ -140,10 +149,10 @@ def _content(answer: Json) -> bytes:
     return base64.b64decode(answer["content"])
 
 
-def _event(event: Json) -> tuple[str, str, int, str, datetime]:
+def _event(event: Json) -> _Event:
     name = (event.get("label") or {}).get("name", "")
     at = datetime.fromisoformat(event["created_at"])
-    return event["event"], name, int(event["id"]), login_of(event.get("actor")), at
+    return _Event(event["event"], name, int(event["id"]), login_of(event.get("actor")), at)
 
 
 def _pushes(activity: Json) -> list[tuple[str, datetime]]:

@@ -99,7 +99,10 @@ class Mirror:
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+                    if hasattr(os, "killpg"):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    else:
+                        process.kill()
                 await process.wait()
         if process.returncode:
             lines = errors.decode(errors="replace").splitlines() or [f"status {process.returncode}"]

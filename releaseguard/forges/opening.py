@@ -74,15 +74,11 @@ async def open_request(
             loaded = policy_from_target(change)
         except FetchError as error:
             _log.warning("Cannot fetch the commits with git (%s). Using the forge's diff instead.", error)
-            request, change, loaded = (
-                live,
-                await _listed_change(forge, live),
-                await listed_policy(forge, live.target_branch),
-            )
+            request = live  # The forge's diff is of the live head, whichever one the job was started for.
+            change, loaded = await _listed_change(forge, live), await listed_policy(forge, live.target_branch)
+            reason = f"Only the forge's diff was read: git failed ({error})."
             lost = "Whole files, owners, tests and history were not at hand."
-            gaps.append(
-                Unexamined(WHOLE_CHANGE, f"Only the forge's diff was read: git failed ({error}). {lost}", False)
-            )
+            gaps.append(Unexamined(WHOLE_CHANGE, f"{reason} {lost}", needed=False))
         try:
             issue = await linked_issue(forge, request)
         except ForgeError:

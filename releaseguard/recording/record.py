@@ -99,6 +99,7 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
 
 
 def _openings(outline: Outline) -> list[int]:
+    """The lines where the frame of the module, or of a class body, may begin."""
     units = outline["units"]
     first = max(units[0]["start"] if units else 0, _GENERATED_CODE_LINES)
     return [*range(first + 1), *(unit["start"] for unit in units if unit["kind"] == "class")]

@@ -18,6 +18,7 @@ from releaseguard.stamp.live.requests import stamp_request
 from releaseguard.stamp.outcome import Run
 
 _LOOK_BEHIND_SEC = 1
+"""How often an analysis looks in the queue for a newer push."""
 # What stamp waits for, such as a forge working out conflicts or another bot's review, sends us no event.
 WAITS_SEC = (15, 120, 600)
 

@@ -17,11 +17,14 @@ GIVEN_UP = "Given up: every worker that ran it died. See the service's logs and 
 
 
 async def tie_up(work: Work, forge: Forge, live: Request) -> None:
-    """A run on the live head is repeated, and so ends its own status. Nothing else would visit any other commit."""
+    """Marks dead workers' runs as interrupted, and ends the statuses that they left pending.
+
+    The live head's are left, since this job is about to run on it again and will end them itself.
+    """
     job, store = work.job, work.service.runs
     runs = await asyncio.to_thread(store.latest, _RECENT_RUNS, job.forge.value, job.repository, job.number)
     for run in runs:
-        if run.state == RunState.RUNNING:  # It cannot be, since a request has one job at a time.
+        if run.state == RunState.RUNNING:  # A request has one job at a time, so that run's worker is gone.
             await asyncio.to_thread(store.end, run.id, RunState.INTERRUPTED, problem="Its worker died.")
     name = status_name(work.service.settings.forges.instance)
     repeated = live.head if live.is_open and job.kind != ABANDONED else None

@@ -17,7 +17,8 @@ _APPLICATION, _QUEUE, _WORKFLOW, _SCHEMA = "releaseguard", "requests", "job", "r
 _POLL_SEC = 0.1
 _MAX_TAKEOVERS = 4  # A job that kills every process that runs it must not go round for ever.
 _BATCH = 500
-_ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_GIVEN_UP = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
+_ENDED = ["SUCCESS", "ERROR", "CANCELLED", _GIVEN_UP]
 
 
 def job_id(job: Job, delivery: str) -> str:
@@ -67,7 +68,7 @@ class JobQueue:
 
     def depth(self) -> dict[str, int]:
         table = "workflow_status" if self._database.is_sqlite else f"{_SCHEMA}.workflow_status"
-        names = {"ENQUEUED": "waiting", "DELAYED": "retrying", "PENDING": "running", _ENDED[-1]: "abandoned"}
+        names = {"ENQUEUED": "waiting", "DELAYED": "retrying", "PENDING": "running", _GIVEN_UP: "abandoned"}
         select = f"SELECT status, count(*) FROM {table} WHERE status IN {tuple(names)} GROUP BY status"
         with self._database.transaction() as connection:
             counts = {row[0]: row[1] for row in connection.exec_driver_sql(select)}
@@ -86,7 +87,7 @@ class JobQueue:
     def follow_up_abandoned(self) -> None:
         """Each gets one job to clear up after it, however often this is called and by whom."""
         with self._database.errors_named():
-            given_up = self._client.list_workflows(status=_ENDED[-1], limit=_BATCH, sort_desc=True, load_output=False)
+            given_up = self._client.list_workflows(status=_GIVEN_UP, limit=_BATCH, sort_desc=True, load_output=False)
         for each in given_up:
             if each.input and (job := Job.model_validate_json(each.input["args"][0])).kind != ABANDONED:
                 self.submit(job.model_copy(update={"kind": ABANDONED, "attempt": 1}), each.workflow_id)

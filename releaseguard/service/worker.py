@@ -29,6 +29,7 @@ class _Interrupted(Exception):
 
 
 def _retries_after(error: Exception) -> int:
+    """How many more attempts this kind of failure earns."""
     if isinstance(error, NotFound):  # A forge's API can lag behind its webhook.
         return 2
     return 0 if isinstance(error, InputError | Denied) else len(RETRY_DELAYS_SEC)

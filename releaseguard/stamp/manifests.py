@@ -31,7 +31,10 @@ def _keys(format: Format, *, top: str = "", nested: str = "") -> Reader:
 
 
 def _find(data: Any, keys: list[str], prefix: str) -> Iterator[tuple[str, object]]:
-    for key, value in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+    """The dotted path and value of each of `keys`, at any depth."""
+    if not isinstance(data, dict | list):
+        return
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
         if key in keys:
             yield f"{prefix}{key}", value
         else:
@@ -86,9 +89,11 @@ _READERS: dict[str, Reader] = {
 def manifest_risks(change: Change, evidence: Evidence) -> Iterator[ManifestRisk]:
     for file in change.files:
         old, new = _sides(file, evidence)
-        # A manifest that moves leaves one place and takes effect in another.
-        moves = [(file.old_path, old, ""), (file.path, "", new)] if file.old_path else [(file.path, old, new)]
-        for path, before, after in moves[file.status is FileStatus.COPIED :]:
+        # A manifest that is moved or copied is new where it lands, and one that is moved is gone where it was.
+        edits = [(file.path, "" if file.old_path else old, new)]
+        if file.old_path and file.status is not FileStatus.COPIED:
+            edits.insert(0, (file.old_path, old, ""))
+        for path, before, after in edits:
             if _is_scanned(path) and (reason := _risk(path, before, after)):
                 yield ManifestRisk(path, reason)
 

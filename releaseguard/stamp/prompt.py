@@ -16,7 +16,7 @@ from arbitration.stamp.people import as_shown_to_model, is_reviewer_bot
 from arbitration.stamp.policy import StampPolicy
 
 _LONGEST_REMARK = 4_000
-_ROOM_FOR_REVIEWERS, _ROOM_FOR_OTHERS = 60_000, 15_000
+_ROOM = {"reviewers": 60_000, "others": 15_000}
 _MAX_FILES = 500
 
 TASK = """\
@@ -80,14 +80,14 @@ def briefing(case: Case, change: Change, evidence: Evidence, visibility: Visibil
 
 def _discussion(request: LiveRequest, policy: StampPolicy, visibility: Visibility) -> str:
     """Reviewers have room of their own, so that nobody can bury an objection under newer comments."""
-    room, shown, left_out = {True: _ROOM_FOR_REVIEWERS, False: _ROOM_FOR_OTHERS}, [], 0
+    room, shown, left_out = dict(_ROOM), [], 0
     for _, person, body, fields in sorted(_entries(request, visibility), key=lambda entry: -entry[0]):
         role, text = _role(person, request, policy), redact(body)
         text = text if len(text) <= _LONGEST_REMARK else f"{text[:_LONGEST_REMARK]} [the rest is not shown]"
         line = _lines([{"by": person.login, "role": role, **fields, "text": text}])
-        reviews = role in ("maintainer", "reviewer bot", "unknown")
-        if len(line) <= room[reviews]:
-            room[reviews] -= len(line)
+        group = "reviewers" if role in ("maintainer", "reviewer bot", "unknown") else "others"
+        if len(line) <= room[group]:
+            room[group] -= len(line)
             shown.append(line)
         else:
             left_out += 1

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import click
 
-from releaseguard.cli.change_options import config_option, format_option
+from releaseguard.cli.change_options import config_option, format_option, repo_option
 from releaseguard.errors import InputError
 
 
 @click.command()
-@click.option("--repo", type=Path, default=Path(), metavar="DIR", help="The repository.  [default: the current one]")
+@repo_option
 @click.option("--base", metavar="REV", help="The branch to learn from.  [default: the default branch]")
 @click.option("--last", type=click.IntRange(1), default=3000, metavar="N", help="How many changes.  [default: 3000]")
 @click.option("--dataset", type=Path, metavar="DIR", help="Replay cases, whose labels are learnt from too.")
 @config_option
 @format_option("text", "json", help="The report's format.")
 def calibrate(
-    repo: Path, base: str | None, last: int, dataset: Path | None, config: Path | None, output_format: str
+    repo: Path | None, base: str | None, last: int, dataset: Path | None, config: Path | None, output_format: str
 ) -> None:
     """Refit the regression model to this repository's own past.
 
@@ -46,6 +46,7 @@ def calibrate(
 
     environment = Environment.read(os.environ)
     cases = read_dataset(dataset) if dataset else []
+    repo = repo or Path()
     repository = find_repository(repo)
     tip = str(resolve(repository, base or default_branches(repository)[0].name, "--base").id)
     log = make_console(stderr=True)

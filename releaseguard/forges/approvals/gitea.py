@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 from urllib.parse import quote
 
 from releaseguard.forges.answers import login_of
@@ -13,7 +14,14 @@ from releaseguard.forges.http import Json
 from releaseguard.forges.model import Comment, NotFound
 
 _Place = tuple[str, int, int]
+"""A file, with the new and the old line."""
 _STALE = "New commits pushed, approval review dismissed automatically"
+
+
+class _Remark(NamedTuple):
+    comment: Comment
+    resolved: bool
+    stale: bool
 
 
 class GiteaApprovals(GitHubStyleApprovals):
@@ -26,15 +34,12 @@ class GiteaApprovals(GitHubStyleApprovals):
     async def threads(self, number: int) -> list[Thread]:
         """Gitea has no thread ids: a conversation is the comments on one line."""
         path = f"{self._repo}/pulls/{number}/reviews"
-        threads: dict[_Place, list[tuple[Comment, bool, bool]]] = {}
+        threads: dict[_Place, list[_Remark]] = {}
         for review, has_comments, stale in await self._list(path, _commented):
             placed = await self._http.all(f"{path}/{review}/comments", _placed, {}) if has_comments else ()
             for place, comment, resolved in placed:
-                threads.setdefault(place, []).append((comment, resolved, stale))
-        ordered = {place: sorted(rows, key=lambda row: row[0].id) for place, rows in threads.items()}
-        return [
-            Thread(place[0], rows[0][1], rows[-1][2], tuple(row[0] for row in rows)) for place, rows in ordered.items()
-        ]
+                threads.setdefault(place, []).append(_Remark(comment, resolved, stale))
+        return [_thread(file, remarks) for (file, _, _), remarks in threads.items()]
 
     async def retargeted_at(self, number: int) -> datetime | None:
         moves = await self._list(f"{self._repo}/issues/{number}/timeline", _retarget)
@@ -64,6 +69,11 @@ def _standing(pull: Json) -> Standing:
     # `mergeable` is false for a conflict, but also for a draft, and while Gitea is still checking.
     blocked = request.is_open and not draft and not pull["mergeable"]
     return Standing(request, draft, blocked, settled=not blocked)
+
+
+def _thread(file: str, remarks: list[_Remark]) -> Thread:
+    ordered = sorted(remarks, key=lambda remark: remark.comment.id)
+    return Thread(file, ordered[0].resolved, ordered[-1].stale, tuple(remark.comment for remark in ordered))
 
 
 def _commented(review: Json) -> tuple[int, bool, bool]:

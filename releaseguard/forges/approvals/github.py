@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from urllib.parse import quote
 
@@ -37,13 +38,11 @@ class GitHubApprovals(GitHubStyleApprovals):
     async def threads(self, number: int) -> list[Thread]:
         comments = await self._list(f"{self._repo}/pulls/{number}/comments", _placed)
         resolved = await self._resolved(number) if comments else set()
-        threads: dict[int, list[tuple[str, bool, Comment]]] = {}
+        threads: dict[int, Thread] = {}
         for first, path, outdated, comment in comments:
-            threads.setdefault(first, []).append((path, outdated, comment))
-        return [
-            Thread(rows[0][0], first in resolved, rows[0][1], tuple(row[2] for row in rows))
-            for first, rows in threads.items()
-        ]
+            thread = threads.get(first) or Thread(path, first in resolved, outdated, ())
+            threads[first] = replace(thread, comments=(*thread.comments, comment))
+        return list(threads.values())
 
     async def _resolved(self, number: int) -> set[int]:
         """The first comment of each resolved thread. Only GraphQL knows; without it, every thread counts as open."""

@@ -127,6 +127,7 @@ async def _remarks(desk: Desk, comments: list[Comment]) -> tuple[live.Remark, ..
     async def remark(comment: Comment) -> live.Remark:
         return live.Remark(await _person(desk, comment.author), comment.body, comment.updated_at.timestamp())
 
+    # Keyed by whether it is on a line, as well as by id: GitHub numbers the two kinds apart.
     remarks = {(False, comment.id): await remark(comment) for comment in comments}
     for thread in await desk.approvals.threads(desk.number):
         for comment in thread.comments:
