@@ -42,5 +42,5 @@ def _tracked_in(root: Path, folder: Path) -> str | None:
         if (path.startswith(inside) and ".sqlite" in path) or (
             entry.mode == FileMode.COMMIT and inside.startswith(f"{path}/")
         ):
-            return entry.path
+            return str(entry.path)
     return None
