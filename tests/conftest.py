@@ -1,5 +1,6 @@
 import os
 import signal
+from tempfile import mkdtemp
 
 import pytest
 from hypothesis import settings
@@ -23,10 +24,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def _homes(tmp_path_factory):
+    """Not a numbered folder for each test: pytest lists all the earlier ones to find the next number."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def _cleared_environment(monkeypatch, tmp_path_factory):
+def _cleared_environment(monkeypatch, _homes):
     """No test sees the developer's keys, git config or CI variables."""
-    environment = clean_environment(tmp_path_factory.mktemp("home"))
+    environment = clean_environment(mkdtemp(dir=_homes))
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)

@@ -9,7 +9,8 @@ import pytest
 from releaseguard.backtest import run
 from releaseguard.backtest.commits import latest_commits
 from releaseguard.settings import Environment
-from tests.support.command import analyzer, assert_input_error, report
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer, report
 from tests.support.repo import Repo
 
 MARKUP = '</td><script>alert(1)</script><img src=x onerror="y"> {{ 7 * 7 }} [red]a[/red]'
@@ -74,7 +75,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_verdicts_labels_and_catch_without_the_model(repo, past, tmp_path):
+def test_verdicts_labels_and_catch_without_the_model(repo, past, tmp_path, no_workers):
     # The base URL is a closed port, so a call to the model would fail the agent and give REVIEW.
     result = backtest(repo, "--html", tmp_path / "page.html", env={"ANTHROPIC_API_KEY": "made-up"})
     metrics = result["metrics"]
@@ -95,7 +96,7 @@ def test_verdicts_labels_and_catch_without_the_model(repo, past, tmp_path):
     assert "risk_assessment:\n  percentile_threshold: 90" in page.text
 
 
-def test_a_threshold_in_policy_flags_what_the_backtest_said_it_would(repo, past, tmp_path):
+def test_a_threshold_in_policy_flags_what_the_backtest_said_it_would(repo, past, tmp_path, no_workers):
     rows = {(row["setting"], row["value"]): row for row in backtest(repo)["metrics"]["thresholds"]}
     for setting, value in (("percentile_threshold", 80), ("score_threshold", 2)):
         (tmp_path / "policy.yml").write_text(f"risk_assessment:\n  {setting}: {value}\n")
@@ -132,7 +133,7 @@ def test_deleting_the_future_changes_nothing(repo, past, tmp_path):
     assert last["regression_probability"] == risk["regression"]["probability"]
 
 
-def test_the_stamp_eligible_share_follows_the_policy_of_the_day(repo):
+def test_the_stamp_eligible_share_follows_the_policy_of_the_day(repo, no_workers):
     repo.commit({"cart.py": "1\n", "login.py": "1\n"})
     eligible, denied = repo.commit({"cart.py": "2\n"}), repo.commit({"login.py": "2\n"})
     repo.commit({".stamp/policy.yml": "deny: {carts: {match: {any: [cart]}}}\n"})
@@ -164,7 +165,7 @@ def test_lanes_give_the_same_decisions(repo, past, monkeypatch):
     assert decisions() == in_one and len(in_one) == 24
 
 
-def test_a_merge_stands_for_its_request_and_few_labels_are_said_to_be_few(repo, tmp_path):
+def test_a_merge_stands_for_its_request_and_few_labels_are_said_to_be_few(repo, tmp_path, no_workers):
     root = repo.commit({"a.py": "1\n"})
     repo.git("checkout", "-q", "-b", "feature")
     inner = repo.commit({"b.py": "1\n2\n"})
@@ -193,7 +194,7 @@ def test_a_merge_stands_for_its_request_and_few_labels_are_said_to_be_few(repo, 
     assert "Too few labels" in done.stdout and "Too few labels" in Page(tmp_path / "page.html").text
 
 
-def test_a_shallow_clone_skips_its_edge(repo, past, tmp_path):
+def test_a_shallow_clone_skips_its_edge(repo, past, tmp_path, no_workers):
     for depth in (1, 3):
         repo.git("clone", "-q", f"--depth={depth}", f"file://{repo.path}", tmp_path / str(depth))
     assert_input_error(analyzer("backtest", cwd=tmp_path / "1"), "--unshallow")
@@ -203,7 +204,7 @@ def test_a_shallow_clone_skips_its_edge(repo, past, tmp_path):
     assert "shallow" in result["metrics"]["label_gap"]
 
 
-def test_missing_contents_are_given_as_the_reason_for_review(repo):
+def test_missing_contents_are_given_as_the_reason_for_review(repo, no_workers):
     repo.commit({"config/app.yaml": "a: 1\n"})
     lost = repo.sha("HEAD:config/app.yaml")
     repo.commit({"config/app.yaml": "a: 2\n"})

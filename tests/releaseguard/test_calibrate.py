@@ -9,8 +9,11 @@ from agents.risk_assessment.models import shipped_model
 from arbitration.risk.fit import Example
 from releaseguard.calibrate.report import policy_lines
 from releaseguard.calibrate.trial import run_trial
-from tests.support.command import analyzer, assert_input_error, report
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer, report
 from tests.support.long_history import code_lines, import_commits
+
+pytestmark = pytest.mark.usefixtures("no_workers")
 
 
 def calibrate(repo, *arguments):

@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import analyzer, assert_input_error
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer
+
+pytestmark = pytest.mark.usefixtures("no_workers")
 
 SHIPPED = Path(__file__).parents[2] / "testdata" / "replay"
 HOLDS = [{"old_path": "secrets.yaml", "new_path": "secrets.yaml", "diff": "@@ -1 +1 @@\n-key: a\n+key: b\n"}]

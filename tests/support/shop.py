@@ -1,14 +1,13 @@
 """A small project with one of each thing that line coverage cannot see, and a way to record it."""
 
 import os
-import subprocess
 import sys
 
 from agents.selective_test.agent import SelectiveTestAgent
 from agents.selective_test.selection import prefixes_of
 from releaseguard.changes.git import git_change
 from tests.support.analysis import run_agent
-from tests.support.command import ANALYZER
+from tests.support.in_process import analyzer
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
@@ -225,11 +224,9 @@ def test_case(case):
 
 
 def record(repo, *options, cwd=None, env=None):
-    variables = (env or os.environ) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [ANALYZER, "record", "--", *PYTEST, *options]
-    done = subprocess.run(command, cwd=cwd or repo.path, env=variables, capture_output=True, text=True)
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
+    """With `env`, nothing else of this process's environment is passed on."""
+    variables = (dict.fromkeys(os.environ) | env if env else {}) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return analyzer("record", "--", *PYTEST, *options, cwd=cwd or repo.path, env=variables)
 
 
 def edit(repo, path, old, new):

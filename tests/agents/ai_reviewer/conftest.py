@@ -4,6 +4,7 @@ from agents.ai_reviewer.agent import AiReviewerAgent
 from agents.ai_reviewer.options import ReviewerOptions
 from tests.support.analysis import on_repo
 from tests.support.model_server import KEY, ModelServer
+from tests.support.quick_repo import repo as repo
 
 
 @pytest.fixture

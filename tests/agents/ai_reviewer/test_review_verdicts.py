@@ -22,7 +22,7 @@ from releaseguard.render.markdown import render_markdown
 from releaseguard.settings import Environment, LoadedPolicy
 from tests.support import in_process
 from tests.support.analysis import run_agent
-from tests.support.command import agent_of, analyzer, report
+from tests.support.command import agent_of, analyzer
 from tests.support.model_server import BUG, KEY, finds, says
 
 CONCERN = BUG | {"severity": "blocker", "category": "structure", "title": "Does two jobs"}
@@ -35,7 +35,7 @@ def verdict_of(result):
 def test_a_grounded_critical_finding_holds_the_change(server, change, no_workers):
     server.reply_with(BUG)
     env = server.env | {"RG_AI_MODEL": "claude-haiku-4-5"}
-    result = report(cwd=change.path, env=env)
+    result = in_process.report(cwd=change.path, env=env)
     reviewer = agent_of(result, "ai_reviewer")
     assert (result["decision"], result["triggered_signals"][0]["kind"]) == ("HOLD", "critical_finding")
     assert reviewer["findings"][0]["location"]["line_start"] == 2
@@ -51,9 +51,9 @@ def test_a_run_that_calls_no_model_does_not_import_the_sdk(change):
     assert "releaseguard.pipeline" in imports and "anthropic" not in imports
 
 
-def test_a_hanging_model_is_timed_out_and_named(server, change):
+def test_a_hanging_model_is_timed_out_and_named(server, change, no_workers):
     server.answering.clear()
-    result = report(cwd=change.path, env=server.env | {"AGENT_TIMEOUT_SEC": "4"})
+    result = in_process.report(cwd=change.path, env=server.env | {"AGENT_TIMEOUT_SEC": "0.2"})
     assert (result["decision"], agent_of(result, "ai_reviewer")["status"]) == ("REVIEW", "timed_out")
     assert any("AGENT_TIMEOUT_SEC" in gap["reason"] for gap in result["unexamined"])
 

@@ -3,7 +3,8 @@ import pytest
 from agents.rollout_risk.agent import RolloutRiskAgent
 from agents.rollout_risk.services.plantuml import read_diagram
 from tests.support.analysis import on_repo
-from tests.support.command import agent_of, report
+from tests.support.command import agent_of
+from tests.support.in_process import report
 
 CHECKOUT = """@startuml
 actor User
@@ -58,7 +59,7 @@ def test_broken_aliases_are_disclosed_and_fail_nothing(repo):
     assert result.metadata["affected_services"] == ["Order Service", "Web Shop", "Mobile"]
 
 
-def test_a_single_service_repository_names_itself(repo):
+def test_a_single_service_repository_names_itself(repo, no_workers):
     repo.propose(BEFORE, {"config.yaml": "debug: true\n"})
     rollout = agent_of(report(cwd=repo.path, env={"RG_SERVICE_NAME": "order-svc"}), "rollout_risk")
     assert rollout["metadata"]["affected_services"] == ["acme/storefront", "Mobile"]

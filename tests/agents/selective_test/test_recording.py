@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.support.command import analyzer, assert_input_error
+from tests.support.command import assert_input_error
+from tests.support.in_process import analyzer
 from tests.support.shop import PYTEST, SHOP, chosen, edit, record, select
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from agents.rollout_risk.agent import RolloutRiskAgent
+from agents.rollout_risk.migrations import readers
 from tests.support.analysis import on_patch, on_repo
 
 
@@ -64,8 +65,9 @@ def test_only_certain_loss_can_hold(repo, sql, can_hold):
     assert (finding.rule, finding.can_hold) == ("migration-drop-table", can_hold)
 
 
-@pytest.mark.parametrize("content", ["ALTER TABLE users DORP COLUMN email;", b"\0\1", "-" * 4_000_001], ids=len)
-def test_an_unreadable_migration_is_declared_and_the_rest_are_judged(repo, content):
+@pytest.mark.parametrize("content", ["ALTER TABLE users DORP COLUMN email;", b"\0\1", "-" * 101], ids=len)
+def test_an_unreadable_migration_is_declared_and_the_rest_are_judged(repo, monkeypatch, content):
+    monkeypatch.setattr(readers, "MAX_CHARACTERS", 100)
     repo.propose({"a": ""}, {"db/V1__a.sql": content, "db/V2__b.sql": "DROP TABLE users;"})
     result = on_repo(RolloutRiskAgent(), repo)
     assert {gap.path for gap in result.unexamined if gap.needed} == {"db/V1__a.sql"}

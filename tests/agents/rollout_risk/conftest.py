@@ -1,0 +1,1 @@
+from tests.support.quick_repo import repo as repo
