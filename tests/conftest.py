@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from tempfile import mkdtemp
@@ -22,6 +23,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector, as the command does. Each full scan would go through all the imported modules."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -93,15 +94,10 @@ def test_policy_retunes_rows_but_cannot_make_silence_safe():
             Policy(matrix={kind: "PROCEED"})
 
 
-findings = st.builds(
-    finding,
-    st.sampled_from(Severity),
-    st.sampled_from(["a", "b", "c", None]),
-    st.sampled_from(Confidence),
-    st.sampled_from(["bug", "unstable_test_plan"]),
-    st.uuids(),
-)
-gaps = st.builds(Unexamined, st.sampled_from("abc"), st.just("reason"), st.booleans())
+# Built ahead, since drawing each field takes far longer than deciding does.
+TRAITS = product(Severity, ["a", "b", "c", None], Confidence, ["bug", "unstable_test_plan"])
+findings = st.sampled_from([finding(*traits, number) for number, traits in enumerate(TRAITS)])
+gaps = st.sampled_from([()] * 6 + [(Unexamined(path, "reason", needed),) for path in "abc" for needed in (True, False)])
 results = st.tuples(
     *(
         st.builds(
@@ -109,7 +105,7 @@ results = st.tuples(
             st.just(agent),
             st.sampled_from([AgentStatus.OK] * 8 + list(AgentStatus)),
             findings=st.lists(findings, max_size=3).map(tuple),
-            unexamined=st.just(()) | st.lists(gaps, max_size=1).map(tuple),
+            unexamined=gaps,
         )
         for agent in AgentName
     )
@@ -139,9 +135,9 @@ def test_degrading_an_agent_never_softens_and_never_proceeds(results, policy, po
     assert rank(results, policy) >= max(before, Verdict.REVIEW.rank)
 
 
-@given(results, policies, st.randoms())
-def test_finishing_order_changes_nothing(results, policy, random):
-    assert decide(CHANGE, random.sample(results, 4), policy) == decide(CHANGE, results, policy)
+@given(results, policies, st.permutations(range(4)))
+def test_finishing_order_changes_nothing(results, policy, order):
+    assert decide(CHANGE, [results[n] for n in order], policy) == decide(CHANGE, results, policy)
 
 
 @given(results, policies)

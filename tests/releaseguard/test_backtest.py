@@ -97,10 +97,11 @@ def test_verdicts_labels_and_catch_without_the_model(repo, past, tmp_path, no_wo
 
 
 def test_a_threshold_in_policy_flags_what_the_backtest_said_it_would(repo, past, tmp_path, no_workers):
-    rows = {(row["setting"], row["value"]): row for row in backtest(repo)["metrics"]["thresholds"]}
+    since = ("--last", 25)
+    rows = {(row["setting"], row["value"]): row for row in backtest(repo, *since)["metrics"]["thresholds"]}
     for setting, value in (("percentile_threshold", 80), ("score_threshold", 2)):
         (tmp_path / "policy.yml").write_text(f"risk_assessment:\n  {setting}: {value}\n")
-        verdicts = backtest(repo, "--config", tmp_path / "policy.yml")["metrics"]["verdicts"]
+        verdicts = backtest(repo, *since, "--config", tmp_path / "policy.yml")["metrics"]["verdicts"]
         assert verdicts["REVIEW"] + verdicts["HOLD"] == rows[setting, value]["flagged_with_rules"] > 2
 
 

@@ -146,7 +146,7 @@ PATHS = ("k8s/a.yaml", "kustomization.yaml", "values.yaml", "compose.yaml", "a.t
 @given(st.dictionaries(KEYS, SHAPES, max_size=5), st.sampled_from([FileStatus.ADDED, FileStatus.MODIFIED]))
 def test_documents_of_any_shape_are_read_and_adding_them_removes_nothing(data, status):
     data |= {"apiVersion": "v1", "kind": "StatefulSet"}
-    texts = {path: json.dumps(data) if path.endswith("json") else yaml.safe_dump(data) for path in PATHS}
+    texts = dict.fromkeys(PATHS, yaml.safe_dump(data)) | {"a.tf.json": json.dumps(data)}
     hunks = {path: Hunk(0, 1, tuple(f"+{line}" for line in text.splitlines())) for path, text in texts.items()}
     hits, _ = detect(Change(tuple(FileChange(path, status, hunks=(hunk,)) for path, hunk in hunks.items())))
     assert all(hit.side == "head" and hit.line >= 1 for _, hit in hits)
