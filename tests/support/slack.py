@@ -45,7 +45,9 @@ class SlackStandIn:
         self.answering.set()
         self._web = ThreadingHTTPServer(("127.0.0.1", 0), _WebApi)
         self._web.slack = self
-        self._socket_server = serve(self._converse, "127.0.0.1", 0, close_timeout=1)
+        # The SDK closes a socket only between two reads, and a read that gets nothing takes three seconds.
+        pings = {"ping_interval": 0.05, "ping_timeout": None}
+        self._socket_server = serve(self._converse, "127.0.0.1", 0, close_timeout=1, **pings)
         self.env = {
             "SLACK_API_BASE": f"http://127.0.0.1:{self._web.server_port}/api",
             "SLACK_BOT_TOKEN": BOT_TOKEN,

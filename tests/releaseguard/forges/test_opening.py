@@ -15,6 +15,11 @@ from tests.support.repo import Repo
 NO_TOKEN = {"GITHUB_TOKEN": "", "GITLAB_TOKEN": ""}
 
 
+@pytest.fixture
+def git_over_http():
+    return True
+
+
 def paths(outcome):
     return [file.path for file in outcome.decision.change.files]
 
@@ -28,15 +33,15 @@ def clone(stand_in, folder, *options):
     return Repo(folder)
 
 
-async def test_the_change_runs_from_the_merge_base_and_the_policy_is_the_target_s_newest(host, review):
-    number = host.open(BASE, DROP)
-    tip = host.commit({".releaseguard.yml": "matrix: {high_risk: REVIEW}\n"})
-    outcome = await review(host, number, post=False)
+async def test_the_change_runs_from_the_merge_base_and_the_policy_is_the_target_s_newest(stand_in, review):
+    number = stand_in.open(BASE, DROP)
+    tip = stand_in.commit({".releaseguard.yml": "matrix: {high_risk: REVIEW}\n"})
+    outcome = await review(stand_in, number, post=False)
     assert (paths(outcome), outcome.decision.verdict) == (list(DROP), "REVIEW")
     assert outcome.decision.change.revisions.target == tip
     cached = contents(Path(os.environ["HOME"], ".cache/releaseguard"))
     assert cached
-    assert not any(host.token("bot").encode() in data for data in cached.values())
+    assert not any(stand_in.token("bot").encode() in data for data in cached.values())
 
 
 async def test_a_depth_one_checkout_is_left_as_it_was_and_its_remote_stands_in(stand_in, review, tmp_path):
@@ -101,11 +106,11 @@ async def test_git_goes_only_to_the_api_s_own_host(github, review):
     assert outcome.decision.change.revisions
 
 
-async def test_without_git_the_forge_s_diff_and_policy_are_used_and_the_report_says_so(host, review):
-    number = host.open(BASE | {".releaseguard.yml": "matrix: {high_risk: REVIEW}\n"}, DROP)
-    decision = (await review(host, number, env={"PATH": "/nonexistent"})).decision
+async def test_without_git_the_forge_s_diff_and_policy_are_used_and_the_report_says_so(stand_in, review):
+    number = stand_in.open(BASE | {".releaseguard.yml": "matrix: {high_risk: REVIEW}\n"}, DROP)
+    decision = (await review(stand_in, number, env={"PATH": "/nonexistent"})).decision
     assert (decision.change.revisions, decision.verdict, decision.signals[0].kind) == (None, "REVIEW", "high_risk")
-    assert "the git program is not installed" in host.comments(number)[0].body
+    assert "the git program is not installed" in stand_in.comments(number)[0].body
 
 
 async def test_a_fetch_that_takes_too_long_is_given_up(github, review):

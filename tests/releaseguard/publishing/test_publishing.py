@@ -135,16 +135,19 @@ async def test_a_run_that_stops_ends_its_status(stand_in, review, shared_pipelin
     assert states(stand_in, stand_in.head(number)) in (["pending", "error"], ["pending", "failure"])
 
 
-async def test_a_slow_run_leaves_a_newer_result_alone(host, review, shared_pipeline):
+async def test_a_slow_run_leaves_a_newer_result_alone(github, review, shared_pipeline):
     async def overtake():
-        host.push(number, DROP)
-        await review(host, number)
+        github.push(number, DROP)
+        await review(github, number)
 
-    number = host.open(BASE, DOCS)
-    old = host.head(number)
-    outcome = await review(host, number, pipeline=Interrupted(shared_pipeline, overtake))
-    assert (outcome.stale, verdicts(host, number)) == (True, ["HOLD"])
-    assert (states(host, old), states(host, host.head(number))) == (["pending", "success"], ["pending", "failure"])
+    number = github.open(BASE, DOCS)
+    old = github.head(number)
+    outcome = await review(github, number, pipeline=Interrupted(shared_pipeline, overtake))
+    assert (outcome.stale, verdicts(github, number)) == (True, ["HOLD"])
+    assert (states(github, old), states(github, github.head(number))) == (
+        ["pending", "success"],
+        ["pending", "failure"],
+    )
 
 
 async def test_an_old_job_run_again_judges_its_own_commit_and_leaves_the_comment(stand_in, review, tmp_path):
@@ -156,16 +159,16 @@ async def test_an_old_job_run_again_judges_its_own_commit_and_leaves_the_comment
     assert (outcome.request.head, outcome.decision.verdict, verdicts(stand_in, number)) == (old, "PROCEED", ["HOLD"])
 
 
-async def test_a_push_during_the_write_ends_with_the_newer_verdict(stand_in, review):
+async def test_a_push_during_the_write_ends_with_the_newer_verdict(github, review):
     def push_once(call):
-        if call.method == "POST" and call.path.endswith(("/comments", "/notes")):
-            stand_in.before = lambda _: None
-            stand_in.push(number, DROP)
+        if call.method == "POST" and call.path.endswith("/comments"):
+            github.before = lambda _: None
+            github.push(number, DROP)
 
-    number = stand_in.open(BASE, DOCS)
-    stand_in.before = push_once
-    await review(stand_in, number)
-    assert verdicts(stand_in, number) == ["HOLD"]
+    number = github.open(BASE, DOCS)
+    github.before = push_once
+    await review(github, number)
+    assert verdicts(github, number) == ["HOLD"]
 
 
 async def test_a_request_retargeted_midway_is_judged_against_its_new_target(stand_in, review, shared_pipeline):

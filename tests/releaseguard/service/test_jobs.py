@@ -38,7 +38,9 @@ def states(host, sha):
 
 def test_a_request_from_opening_to_approval_and_withdrawal(stand_in, model):
     number = stand_in.open(BASE, HEAD)
-    with in_process(stand_in.env() | model.env | LEAN, real_queue=stand_in.kind == "github") as client:
+    with in_process(
+        stand_in.env() | stand_in.local_git() | model.env | LEAN, real_queue=stand_in.kind == "github"
+    ) as client:
 
         def event(what):
             client.announce(stand_in, number, what)
@@ -68,7 +70,7 @@ def test_a_request_from_opening_to_approval_and_withdrawal(stand_in, model):
 
 def test_commands_count_only_as_the_forge_shows_them(stand_in, model):
     number = stand_in.open(BASE, HEAD)
-    with in_process(stand_in.env() | model.env | LEAN) as client:
+    with in_process(stand_in.env() | stand_in.local_git() | model.env | LEAN) as client:
 
         def command(text, by="bob", claimed=None):
             comment = stand_in.comment(number, text, by)
@@ -114,7 +116,9 @@ def test_a_newer_head_stops_the_analysis_of_an_older_one(github, model, monkeypa
     number = github.open(BASE, HEAD)
     old = github.head(number)
     model.answering.clear()
-    with in_process(github.env() | model.env | LEAN | {"RG_AGENT_AI_REVIEWER_ENABLED": "true"}) as client:
+    with in_process(
+        github.env() | github.local_git() | model.env | LEAN | {"RG_AGENT_AI_REVIEWER_ENABLED": "true"}
+    ) as client:
         client.announce(github, number)
         eventually(lambda: states(github, old))
         new = github.push(number, {"app.py": "a = 3\n"})
@@ -170,7 +174,7 @@ def test_stamp_asks_again_after_a_wait(github, model, monkeypatch):
     github.label(number, "stamp")
     github.pull_json = lambda pull: shown(pull) | ({} if known.is_set() else {"mergeable": None})
     github.before = lambda call: call.method == "POST" and "WAIT" in json.dumps(call.body) and known.set()
-    with in_process(github.env() | model.env | LEAN) as client:
+    with in_process(github.env() | github.local_git() | model.env | LEAN) as client:
         client.announce(github, number)
         client.settle()
         assert [verdict for kind, _, verdict in runs(client) if kind == "stamp"] == ["WAIT", "APPROVE"]

@@ -13,6 +13,7 @@ import pytest
 from releaseguard.errors import InputError
 from releaseguard.forges.model import Kind
 from releaseguard.service.settings import ServiceSettings
+from tests.support import in_process
 from tests.support.command import analyzer, assert_input_error
 from tests.support.postgres import PASSWORD
 from tests.support.service import ENV, LEAN, SECRET, eventually, request_event
@@ -49,7 +50,7 @@ def test_it_starts_with_only_a_secret_admits_nothing_and_stops_cleanly(serve):
 
 
 def test_it_refuses_to_start_without_a_secret_or_a_port():
-    assert_input_error(analyzer("serve", env={"RG_WEBHOOK_SECRET": " "}), "RG_WEBHOOK_SECRET")
+    assert_input_error(in_process.analyzer("serve", env={"RG_WEBHOOK_SECRET": " "}), "RG_WEBHOOK_SECRET")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert_input_error(analyzer("serve", "--port", taken.getsockname()[1], env=ENV), "--port")
 

@@ -68,9 +68,9 @@ def test_a_request_runs_one_job_at_a_time_and_later_events_replace_earlier_ones(
         assert submit(client, "last")
 
 
-def test_only_what_may_pass_is_retried(database_env, script, monkeypatch):
+def test_only_what_may_pass_is_retried(script, monkeypatch):
     monkeypatch.setattr(worker, "RETRY_DELAYS_SEC", (0.01, 0.02))
-    with in_process(FORGE | database_env, script.handlers) as client:
+    with in_process(FORGE, script.handlers, real_queue=False) as client:
         for number, name in enumerate(("flaky", "denied", "down"), 1):
             submit(client, name, number)
         submit(client, "no longer allowed", repository="mallory/demo")

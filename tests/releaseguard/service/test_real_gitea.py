@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.command import analyzer
+from tests.support.in_process import analyzer
 from tests.support.service import LEAN, SECRET, eventually
 
 
@@ -16,11 +16,12 @@ def test_a_request_gets_its_comment_and_approval_and_loses_it_to_a_push_or_retar
     )
 
     def becomes(approvers):
-        eventually(lambda: gitea.approvers(number) == approvers)
-        service.settle()
+        eventually(lambda: gitea.approvers(number) == approvers, pause=0.25)
+        service.settle(pause=0.2)
 
     number = gitea.open({"app.py": "a = 1\n"}, {"app.py": "a = 2\n"})
-    eventually(lambda: [status.state for status in gitea.statuses(gitea.head(number))] == ["pending", "success"])
+    head = gitea.head(number)
+    eventually(lambda: [status.state for status in gitea.statuses(head)] == ["pending", "success"], pause=0.25)
     [comment] = gitea.comments(number)
     assert (comment.by, "PROCEED" in comment.body, gitea.approvers(number)) == ("bot", True, [])
 
@@ -37,9 +38,7 @@ def test_a_request_gets_its_comment_and_approval_and_loses_it_to_a_push_or_retar
     gitea.retarget(number, "staging")
     becomes([])
 
-    assert (
-        len([comment for comment in gitea.comments(number) if comment.by == "bot"]) == 2
-    )  # The verdict's and stamp's.
+    assert [comment.by for comment in gitea.comments(number)].count("bot") == 2  # The verdict's and stamp's.
     assert gitea.statuses(gitea.head(number))[-1].state == "success"
     assert service.metric("deliveries_total", result="ignored") > 0
     assert service.metric("deliveries_total", result="rejected") == 0

@@ -27,7 +27,8 @@ def slack():
 def service(slack, github, model, tmp_path, no_workers):
     @contextmanager
     def start(**env):
-        with in_process(LEAN | github.env() | model.env | slack.env | {"RG_DATA": str(tmp_path)} | env) as client:
+        servers = github.env() | github.local_git() | model.env | slack.env
+        with in_process(LEAN | servers | {"RG_DATA": str(tmp_path)} | env) as client:
 
             def say(payload):
                 before = len(slack.replies)

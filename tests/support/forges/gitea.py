@@ -20,6 +20,8 @@ from tests.support.repo import Repo
 BINARY = shutil.which("gitea")
 _PATH = os.environ["PATH"]
 
+# Gitea waits for the disk on every call, to note when the token was last used.
+_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 _PASSWORD = "made-up-password-1"
 _CONFIG = """\
 RUN_USER = {user}
@@ -52,7 +54,7 @@ ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
 [git.config]
-core.hooksPath = {folder}/hooks
+core.hooksPath = {hooks}
 maintenance.auto = false
 receive.autogc = false
 [log]
@@ -75,20 +77,24 @@ def wait_for(condition, what):
 def running_gitea():
     # Gitea refuses to run as root, and nobody cannot enter pytest's own temporary folder.
     account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
-    with tempfile.TemporaryDirectory(prefix="gitea-", ignore_cleanup_errors=True) as folder, socket.socket() as probe:
+    with (
+        tempfile.TemporaryDirectory(prefix="gitea-", dir=_IN_MEMORY, ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix="gitea-hooks-") as hooks,  # Containers run no program from memory.
+        socket.socket() as probe,
+    ):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
         probe.close()
         config = Path(folder, "app.ini")
-        config.write_text(_CONFIG.format(user=account.pw_name, folder=folder, port=port))
+        config.write_text(_CONFIG.format(user=account.pw_name, folder=folder, hooks=hooks, port=port))
         # Each hook starts Gitea anew. This one tells it of a push; the others only enforce branch protection.
-        (hook := Path(folder, "hooks/post-receive")).parent.mkdir()
+        hook = Path(hooks, "post-receive")
         hook.write_text(f"#!/bin/sh\nexec '{BINARY}' hook --config='{config}' post-receive\n")
         hook.chmod(0o755)
         options = {"env": {"HOME": folder, "USER": account.pw_name, "PATH": _PATH}, "cwd": folder}
         if os.geteuid() == 0:
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-            for path in (folder, config):
+            for path in (folder, hooks, config):
                 os.chown(path, account.pw_uid, account.pw_gid)
         gitea = [BINARY, "-c", config]
         admin = f"admin user create --admin --username root --password {_PASSWORD} --email root@example.invalid"
@@ -143,6 +149,10 @@ class GiteaProject:
 
     def env(self, user="bot"):
         return {"GITEA_API_BASE": self.api, "GITEA_TOKEN": self.token(user)}
+
+    def local_git(self):
+        """No short cut: git goes through the real server."""
+        return {}
 
     def url(self, number):
         return f"{self.site}/{self.path}/pulls/{number}"

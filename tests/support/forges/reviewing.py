@@ -30,9 +30,16 @@ def shared_pipeline():
 
 
 @pytest.fixture
-def review(shared_pipeline, no_workers):
+def git_over_http():
+    """A module that tests fetching overrides this."""
+    return False
+
+
+@pytest.fixture
+def review(shared_pipeline, no_workers, git_over_http):
     async def run(host, number, user="bot", env=None, post=True, fail_on="hold", pipeline=shared_pipeline, **options):
-        settings = ForgeSettings.read({**os.environ, **host.env(user), **(env or {})})
+        git = {} if git_over_http else host.local_git()
+        settings = ForgeSettings.read({**os.environ, **host.env(user), **git, **(env or {})})
         job = current_job(settings)
         project = job.project if job else locate_request(settings, host.url(number))[0]
         async with connect(project, QUICK) as forge:

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -94,11 +95,23 @@ class StandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def handle_error(self, *arguments):
+        if not isinstance(sys.exception(), ConnectionError):  # A client may be killed with its connection open.
+            super().handle_error(*arguments)
+
     def token(self, user):
         return f"made-up-{user}-token"
 
     def env(self, user="bot"):
         return {f"{self.kind.upper()}_API_BASE": self.api, f"{self.kind.upper()}_TOKEN": self.token(user)}
+
+    def local_git(self):
+        """Variables that make git read the repository from disk, which starts fewer processes."""
+        settings = {f"url.{self.repo.path}.insteadOf": self.clone_url, "maintenance.auto": "false"}
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return variables if self.serves_git else {}
 
     def commit(self, files, branch="main"):
         self.repo.git("checkout", "-q", branch)
@@ -266,6 +279,8 @@ def hunks_of(patch):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
     def _handle(self):
         url = urlsplit(self.path)
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -279,6 +294,7 @@ class _Handler(BaseHTTPRequestHandler):
             call.path = url.path.removeprefix(self.server.api_path)
             status, body, headers = self.server.answer(call)
         if status is None:
+            self.close_connection = True
             return
         if not isinstance(body, bytes):
             body = b"" if body is None else json.dumps(body).encode()

@@ -16,7 +16,7 @@ def stamp(model, no_workers):
     """Runs the whole flow in this process, and gives the verdict."""
 
     async def run(host, number, *, user="bot", env=None, post=True, **options):
-        variables = dict(os.environ) | host.env(user) | model.env | LEAN | (env or {})
+        variables = dict(os.environ) | host.env(user) | host.local_git() | model.env | LEAN | (env or {})
         settings = ForgeSettings.read(variables)
         project, _ = locate_request(settings, host.url(number))
         environment = stamp_environment(variables)

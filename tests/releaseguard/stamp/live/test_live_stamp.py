@@ -115,11 +115,11 @@ async def test_on_gitea_a_dismissal_stands_in_roster_mode_too(gitea, stamp):
     assert (await stamp(gitea, number), gitea.approvers(number)) == ("REFUSE", [])
 
 
-async def test_nothing_is_written_unless_asked(stand_in, stamp, model):
-    number = labelled(stand_in)
-    assert (await stamp(stand_in, number, dry_run=True), model.requests) == ("DRY-RUN", [])
-    assert await stamp(stand_in, number, post=False, user="alice") == "APPROVE"
-    assert stand_in.writes == []
+async def test_nothing_is_written_unless_asked(github, stamp, model):
+    number = labelled(github)
+    assert (await stamp(github, number, dry_run=True), model.requests) == ("DRY-RUN", [])
+    assert await stamp(github, number, post=False, user="alice") == "APPROVE"
+    assert github.writes == []
 
 
 async def test_verdicts_share_one_counted_comment_and_only_judgements_take_the_label(stand_in, stamp, model):
@@ -310,15 +310,15 @@ async def test_a_specialists_finding_stops_policy_mode_and_only_informs_roster_m
     assert len(text) <= 16_000 and all(part in text for part in ("Bug 1.", "did not fit", "### Code quality"))
 
 
-async def test_roster_mode_approves_without_a_model_and_always_ends_green(host, stamp):
-    number = host.open(ROSTER, RISKY)
-    assert await stamp(host, number, when=When.IF_LABELLED, env={"ANTHROPIC_API_KEY": ""}) == "APPROVE"
-    assert "The reviews did not run" in host.approval_text(number)
-    assert [status.state for status in host.statuses(host.head(number))] == ["pending", "success"]
+async def test_roster_mode_approves_without_a_model_and_always_ends_green(stand_in, stamp):
+    number = stand_in.open(ROSTER, RISKY)
+    assert await stamp(stand_in, number, when=When.IF_LABELLED, env={"ANTHROPIC_API_KEY": ""}) == "APPROVE"
+    assert "The reviews did not run" in stand_in.approval_text(number)
+    assert [status.state for status in stand_in.statuses(stand_in.head(number))] == ["pending", "success"]
 
-    host.commit({".releaseguard.yml": "stamp: {mode: roster, roster: [bob]}\n"})
-    assert (await stamp(host, number, when=When.IF_LABELLED), host.approvers(number)) == ("REFUSE", [])
-    last = host.statuses(host.head(number))[-1]
+    stand_in.commit({".releaseguard.yml": "stamp: {mode: roster, roster: [bob]}\n"})
+    assert (await stamp(stand_in, number, when=When.IF_LABELLED), stand_in.approvers(number)) == ("REFUSE", [])
+    last = stand_in.statuses(stand_in.head(number))[-1]
     assert (last.state, last.description) == ("success", "Not approved. alice is not on the roster.")
 
 
