@@ -89,7 +89,8 @@ def running_gitea():
         config.write_text(_CONFIG.format(user=account.pw_name, folder=folder, hooks=hooks, port=port))
         # Each hook starts Gitea anew. This one tells it of a push; the others only enforce branch protection.
         hook = Path(hooks, "post-receive")
-        hook.write_text(f"#!/bin/sh\nexec '{BINARY}' hook --config='{config}' post-receive\n")
+        ignored = '[ "$GITEA_INTERNAL_PUSH" = true ]'  # Gitea would start only to return at once.
+        hook.write_text(f"#!/bin/sh\n{ignored} || exec '{BINARY}' hook --config='{config}' post-receive\n")
         hook.chmod(0o755)
         options = {"env": {"HOME": folder, "USER": account.pw_name, "PATH": _PATH}, "cwd": folder}
         if os.geteuid() == 0:
@@ -165,8 +166,10 @@ class GiteaProject:
         return sha
 
     def open(self, base, head, title="A change", description=""):
-        if base or self._unpushed:
-            self.commit(base)
+        if base:  # It goes with the branch, since each push starts Gitea.
+            self.repo.git("checkout", "-q", "main")
+            self.repo.commit(base)
+            self._unpushed = ["main"]
         branch = f"feature-{len(self._branches) + 1}"
         self.repo.git("branch", branch, "main")
         self.commit(head, branch)
