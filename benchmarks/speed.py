@@ -1,6 +1,7 @@
 """Times whole `analyzer` processes on each clone, beside the least that any such program has to do."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from statistics import median
@@ -31,9 +32,12 @@ while pending:
 """
 
 
+def _command(clone: Path, sha: str) -> list[str]:
+    return [ANALYZER, "analyze", f"--repo={clone}", f"--base={sha}^", f"--head={sha}"]
+
+
 def analyze(clone: Path, sha: str, index: str, sample_sec: float | None = None) -> Run:
-    command = [ANALYZER, "analyze", f"--repo={clone}", f"--base={sha}^", f"--head={sha}", "--format=json"]
-    run = measure(command, index, sample_sec)
+    run = measure([*_command(clone, sha), "--format=json"], index, sample_sec)
     for agent in json.loads(run.output)["agents"]:
         if agent["status"] in ("failed", "timed_out"):
             raise click.ClickException(f"At {sha}, {agent['agent']} did not do its work.")
@@ -54,15 +58,23 @@ def _start_up() -> None:
 
 def _on_clone(clone: Path, commits: int) -> None:
     first, *later = (commit.sha for commit in latest_commits(find_repository(clone), commits + 1)[::-1])
-    with TemporaryDirectory() as index:
+    with TemporaryDirectory() as index, TemporaryDirectory() as second_index:
         cold = analyze(clone, first, index).wall_sec
         parsing = measure([sys.executable, "-c", _PARSE_PYTHON, str(clone), first]).wall_sec
         click.echo(f"  First run: {cold:.1f} s; parsing its Python files takes {parsing:.1f} s")
-        pairs = [
-            (analyze(clone, sha, index), measure([sys.executable, "-c", _PRINT_DIFF, str(clone), sha])) for sha in later
+        shutil.copytree(index, second_index, dirs_exist_ok=True)
+        (policy := Path(second_index, "policy.yml")).write_text("ownership: {lookback_days: 180}\n")
+        rounds = [
+            (
+                analyze(clone, sha, index),
+                measure([*_command(clone, sha), f"--config={policy}"], second_index),
+                measure([sys.executable, "-c", _PRINT_DIFF, str(clone), sha]),
+            )
+            for sha in later
         ]
-    warm, bare = (median(run.wall_sec for run in runs) for runs in zip(*pairs, strict=True))
+    warm, with_policy, bare = (median(run.wall_sec for run in runs) for runs in zip(*rounds, strict=True))
     _compare(f"A new commit, median of {len(later)}", warm, bare, "printing its diff")
+    _compare("The same with a policy file and the text report", with_policy, bare, "printing its diff")
     with TemporaryDirectory() as index:
         peak = max(analyze(clone, sha, index, 0.02).peak_mb for sha in (first, later[-1]))
     click.echo(f"  Peak memory: {peak:.0f} MB")
@@ -70,7 +82,7 @@ def _on_clone(clone: Path, commits: int) -> None:
 
 @click.command(help=__doc__)
 @click.argument("clones", type=Path, nargs=-1)
-@click.option("--commits", default=15, show_default=True, type=click.IntRange(1), help="How many new commits.")
+@click.option("--commits", default=21, show_default=True, type=click.IntRange(1), help="How many new commits.")
 def main(clones: tuple[Path, ...], commits: int) -> None:
     _start_up()
     for clone in clones:
