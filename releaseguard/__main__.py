@@ -12,11 +12,14 @@ def main() -> None:
     # Most of a run is imports, which make many objects and little garbage.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
-        from releaseguard.cli import analyzer
-        from releaseguard.cli.streams import forgiving_streams
+        from releaseguard import endings
 
-        with forgiving_streams():
-            analyzer()
+        with endings.handled():
+            from releaseguard.cli import analyzer
+            from releaseguard.cli.streams import forgiving_streams
+
+            with forgiving_streams():
+                analyzer()
     except KeyboardInterrupt:  # While starting or ending; the command handles the time between.
         raise SystemExit(130) from None
     finally:

@@ -1,9 +1,12 @@
 """Reading and writing the files that a user names."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from releaseguard.endings import signals_held
 from releaseguard.errors import InputError
 
 MAX_INPUT_BYTES = 64 * 2**20
@@ -62,3 +65,18 @@ def require_writable(folder: Path, setting: str) -> None:
         TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Set {setting} to a writable folder.") from None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """It may hold uncommitted work, so no signal may cut its removal short."""
+    from tempfile import TemporaryDirectory
+
+    stack = ExitStack()
+    try:
+        with signals_held():
+            folder = stack.enter_context(TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True))
+        yield folder
+    finally:
+        with signals_held():
+            stack.close()

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pygit2
 
@@ -22,6 +21,7 @@ from releaseguard.changes.revisions import (
 from releaseguard.changes.snapshot import Snapshot, snapshot_working_tree
 from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.errors import InputError
+from releaseguard.files import scratch_folder
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
@@ -44,7 +44,7 @@ def git_change(
     with ExitStack() as stack:
         snapshot_dir = None
         if head is None:
-            snapshot_dir = stack.enter_context(TemporaryDirectory(prefix="releaseguard-"))
+            snapshot_dir = stack.enter_context(scratch_folder())
             repository = open_repository(repository.path, snapshot_dir)
         try:
             unborn = head is None and base is None and repository.head_is_unborn
@@ -73,7 +73,7 @@ def staged_change(folder: Path, index_file: str | None) -> Iterator[Change]:
     found = find_repository(folder)
     if found.is_bare:
         raise InputError(f"{place_of(found)} is a bare repository, where nothing is staged. Pass --head REV.")
-    with TemporaryDirectory(prefix="releaseguard-") as snapshot_dir:
+    with scratch_folder() as snapshot_dir:
         repository = open_repository(found.path, snapshot_dir)
         try:
             tip = None if repository.head_is_unborn else resolve(repository, "HEAD", "--head")

@@ -29,8 +29,6 @@ class _Analyzer(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Leaving by an exception ends the workers and removes temporary files.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agents.evidence.index import default_folder
 from releaseguard.changes.revisions import find_repository
+from releaseguard.cli.running import run_cancellably
 from releaseguard.errors import InputError
 from releaseguard.forges.ci import Job, current_job
 from releaseguard.forges.connection import connect
@@ -42,7 +43,7 @@ class NamedRequest:
 
         with asyncio.Runner() as runner:
             try:
-                yield runner.run(enter())
+                yield run_cancellably(enter(), runner)
             finally:
                 runner.run(stack.aclose())
 

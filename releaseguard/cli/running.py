@@ -1,25 +1,19 @@
-"""Running a command's coroutine so that SIGTERM cancels it."""
+"""Running a command's coroutine so that a signal cancels it."""
 
 import asyncio
-import signal
-from collections.abc import Awaitable
-from typing import TypeVar
+from collections.abc import Coroutine
+from contextlib import closing, nullcontext
+from typing import Any, TypeVar
+
+from releaseguard import endings
 
 Result = TypeVar("Result")
 
 
-def run_cancellably(work: Awaitable[Result]) -> Result:
+def run_cancellably(work: Coroutine[Any, Any, Result], runner: asyncio.Runner | None = None) -> Result:
     """A handler that raised would not do: Python drops an exception that lands while a worker is being forked."""
-
-    async def watched() -> Result:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-        before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
-        try:
-            return await task
-        finally:
-            signal.signal(signal.SIGTERM, before)
-
-    try:
-        return asyncio.run(watched())
-    except asyncio.CancelledError:
-        raise SystemExit(128 + signal.SIGTERM) from None
+    with closing(work), nullcontext(runner) if runner else asyncio.Runner() as running:
+        loop = running.get_loop()
+        task = loop.create_task(work)
+        with endings.deferred(lambda: loop.call_soon_threadsafe(task.cancel)):
+            return loop.run_until_complete(task)

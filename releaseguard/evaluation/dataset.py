@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -16,7 +15,7 @@ from arbitration.findings import Location
 from arbitration.text import code, decode, split_lines
 from releaseguard.changes.git import git_change
 from releaseguard.errors import InputError
-from releaseguard.files import read_bytes
+from releaseguard.files import read_bytes, scratch_folder
 from releaseguard.scratch_repository import ScratchRepository
 
 SHIPPED = Path(__file__).with_name("cases")
@@ -73,7 +72,7 @@ class Case(BaseModel):
     @contextmanager
     def change(self) -> Iterator[Change]:
         """In a repository of its own, so that the tools work and no stored review is reused."""
-        with TemporaryDirectory(prefix="releaseguard-eval-") as folder:
+        with scratch_folder() as folder:
             repository = ScratchRepository(Path(folder))
             base = repository.commit("main", "base", self.tree("base"), "Author")
             head = repository.commit("main", "head", self.tree("head"), "Author", base)

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import pygit2
 
+from releaseguard.files import scratch_folder
 from releaseguard.forges.mirror import Mirror
 from releaseguard.forges.model import Project
 from releaseguard.forges.settings import ForgeSettings
@@ -26,7 +27,7 @@ def open_mirror(project: Project, settings: ForgeSettings) -> Iterator[Mirror]:
     if (cache := settings.cache_folder) and _prepared(path := cache / _FOLDER / f"{name}.git"):
         yield Mirror(path, settings.values)
         return
-    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         pygit2.init_repository(folder, bare=True)
         yield Mirror(Path(folder), settings.values)
 

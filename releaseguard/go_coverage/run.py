@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from releaseguard.errors import InputError
+from releaseguard.files import scratch_folder
 from releaseguard.go_coverage.lcov import Hits, read_profile
 
 _TEST_NAME = re.compile(r"^(?:Test|Example|Fuzz)\w*$", re.MULTILINE)
@@ -43,7 +43,7 @@ class GoTests:
 
     def run(self) -> Iterator[tuple[str, Hits]]:
         """Each test's id with the lines that it ran. One at a time, as tests of one package expect."""
-        with TemporaryDirectory(prefix="releaseguard-") as scratch:
+        with scratch_folder() as scratch:
             binary, profile = Path(scratch, "package.test.exe"), Path(scratch, "cover.out")
             for number, package in enumerate(self._packages, 1):
                 folder = self._folders[package]

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agents.evidence import Evidence
 from agents.selective_test.maps.model import TestMap
@@ -23,7 +22,7 @@ from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
 from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.errors import InputError
-from releaseguard.files import require_writable
+from releaseguard.files import require_writable, scratch_folder
 from releaseguard.recording.streams import Assembly, NotRecorded
 from releaseguard.settings import Environment
 
@@ -54,7 +53,7 @@ def record(folder: Path, command: Sequence[str], environment: Environment) -> Re
     assert index is not None
     require_writable(index, "RG_INDEX")
 
-    with TemporaryDirectory(prefix="releaseguard-recorder-", ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         status = _run(command, folder, _install(Path(scratch), root, outlines))
         try:
             assembly = Assembly(outlines)

@@ -21,9 +21,9 @@ from arbitration.change import Change
 from arbitration.findings import AgentResult, AgentStatus
 from arbitration.policy import Policy
 from arbitration.text import code
+from releaseguard.endings import ENDING_SIGNALS
 from releaseguard.errors import place_of
 
-ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ORPHAN_GRACE_SEC = 2
 
 
@@ -89,8 +89,9 @@ def _detach(background: bool) -> None:
         # Linux shares the processor equally among sessions, so in a new one our low priority would not count.
         os.setpgid(0, 0) if background else os.setsid()
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in ENDING_SIGNALS:  # What comes from the terminal is the parent's to handle.
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
+    multiprocessing.current_process().daemon = False  # Or a user's rule could not start processes of its own.
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
     os.dup2(2, 1)  # Standard output is for the report.

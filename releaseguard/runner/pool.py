@@ -12,8 +12,9 @@ from agents.protocol import Agent
 from arbitration.change import Change
 from arbitration.findings import AgentResult, AgentStatus
 from arbitration.policy import Policy
+from releaseguard.endings import signals_held
 from releaseguard.runner.child import Job
-from releaseguard.runner.worker import StartMethod, Worker, WorkerLost, signals_held
+from releaseguard.runner.worker import StartMethod, Worker, WorkerLost
 
 
 class Runner:

@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Literal
 
-from releaseguard.runner.child import ENDING_SIGNALS, Answer, Job, serve
+from releaseguard.endings import signals_held
+from releaseguard.runner.child import Answer, Job, serve
 
 StartMethod = Literal["fork", "spawn"]
 
@@ -35,7 +36,9 @@ class Worker:
         method = start_method or ("fork" if can_fork and threading.active_count() == 1 else "spawn")
         context = multiprocessing.get_context("fork") if method == "fork" else multiprocessing.get_context("spawn")
         self._connection, child_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(child_end, background, preload))
+        # A daemon: at exit, Python would otherwise wait for ever on a worker that a signal kept us from ending.
+        self._process = context.Process(target=serve, args=(child_end, background, preload), daemon=True)
+        # The worker inherits the mask. Until it has its own handlers, Ctrl-C would make it print a traceback.
         with child_end, _STARTING, _safe_import_path(), signals_held():
             self._process.start()
         if background and self._process.pid and hasattr(os, "setpriority"):
@@ -100,19 +103,6 @@ def _kill_descendants(pid: int) -> None:
         for child in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()
-
-
-@contextmanager
-def signals_held() -> Iterator[None]:
-    """The worker inherits the mask. Until it has its own handlers, Ctrl-C would make it print a traceback."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

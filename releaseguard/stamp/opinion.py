@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from pydantic import Field
@@ -27,6 +26,7 @@ from arbitration.paths import PathKind, classify
 from arbitration.stamp.case import Case, Opinion
 from arbitration.stamp.classification import can_act
 from arbitration.stamp.judgement import judge
+from releaseguard.files import scratch_folder
 from releaseguard.settings import Environment
 from releaseguard.stamp.prepare import with_decision
 from releaseguard.stamp.prompt import TASK, briefing
@@ -88,7 +88,7 @@ async def _with_opinion(case: Case, change: Change, rules: Rules, environment: E
     endpoint = Endpoint(environment.reviewer.provider, environment.api_key, environment.api_base_url)
     deadline = time.monotonic() + (policy.timeouts.agent_sec or policy.timeouts.analyze_sec)
     # An empty index: an answer stored in a shared cache must never become an approval.
-    with TemporaryDirectory(prefix="releaseguard-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         evidence = Evidence(change, policy, Path(folder))
         system, context = system_prompt(TASK, rules.guidance), briefing(case, change, evidence, visibility)
         async with aclosing(Model(endpoint, evidence, Toolbox(evidence, visibility), deadline)) as model:

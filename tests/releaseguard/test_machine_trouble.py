@@ -4,10 +4,13 @@ import json
 import os
 import resource
 import signal
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.command import ANALYZER
@@ -89,3 +92,35 @@ def test_an_interrupted_recording_lets_the_tests_tidy_up(repo, number, send):
         assert process.stdout.readline() == b"ready\n"
         send(process.pid, number)
         assert (process.communicate(), process.returncode) == ((b"tidied\n", b""), 128 + number)
+
+
+@pytest.mark.parametrize("signals", [(signal.SIGINT,) * 3, (signal.SIGHUP, signal.SIGTERM)])
+def test_signals_in_quick_succession_end_a_run_quietly_and_leave_nothing(repo, tmp_path, signals):
+    repo.commit({"a.py": ""})
+    repo.write({"a.py": "uncommitted = 1\n"})
+    (scratch := tmp_path / "scratch").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as silent_model:
+        address = f"http://127.0.0.1:{silent_model.getsockname()[1]}"
+        variables = os.environ | {"TMPDIR": str(scratch), "ANTHROPIC_API_KEY": "made-up", "ANTHROPIC_BASE_URL": address}
+        process = subprocess.Popen(
+            [ANALYZER, "analyze"],
+            cwd=repo.path,
+            env=variables,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+        )
+        try:
+            silent_model.settimeout(60)
+            with silent_model.accept()[0]:
+                workers = psutil.Process(process.pid).children()
+                assert workers and list(scratch.iterdir())
+                for number in signals:
+                    process.send_signal(number)
+                    time.sleep(0.005)
+                errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    # The last signal may come when Python has already given up its handlers.
+    assert process.returncode in (128 + signals[0], -signals[-1])
+    assert [line.split()[0] for line in errors.splitlines()] == [b"Sending"]
+    assert (list(scratch.iterdir()), psutil.wait_procs(workers, 30)[1]) == ([], [])

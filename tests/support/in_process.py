@@ -1,7 +1,6 @@
 """The `analyzer` command inside the test's own process, which saves its start-up."""
 
 import json
-import signal
 from contextlib import chdir
 from types import SimpleNamespace
 
@@ -14,12 +13,8 @@ from releaseguard.runner.pool import Runner
 
 
 def analyzer(*arguments, cwd=None, env=None, stdin=None):
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        with chdir(cwd or "."):
-            done = CliRunner().invoke(cli.analyzer, list(map(str, arguments)), stdin, env, catch_exceptions=False)
-    finally:
-        signal.signal(signal.SIGTERM, handler)
+    with chdir(cwd or "."):
+        done = CliRunner().invoke(cli.analyzer, list(map(str, arguments)), stdin, env, catch_exceptions=False)
     return SimpleNamespace(returncode=done.exit_code, stdout=done.stdout, stderr=done.stderr)
 
 

@@ -16,17 +16,16 @@ def demo(verbose: bool) -> None:
     Example:
       analyzer demo --verbose
     """
-    from tempfile import TemporaryDirectory
-
     from releaseguard.changes.git import git_change
     from releaseguard.cli.running import run_cancellably
     from releaseguard.demo_repository import BRANCHES, build_demo_repository
+    from releaseguard.files import scratch_folder
     from releaseguard.pipeline import Pipeline
     from releaseguard.render.terminal import make_console, print_report
     from releaseguard.settings import Environment, policy_from_target
 
     console = make_console()
-    with TemporaryDirectory(prefix="releaseguard-demo-") as folder, Pipeline(Environment()) as pipeline:
+    with scratch_folder() as folder, Pipeline(Environment()) as pipeline:
         build_demo_repository(Path(folder))
         for branch, (subject, _) in BRANCHES.items():
             with git_change(Path(folder), head=branch) as change:

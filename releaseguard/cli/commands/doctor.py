@@ -26,11 +26,10 @@ def doctor(repo: Path | None, project: str | None) -> None:
     Example:
       analyzer doctor --project https://github.com/OWNER/NAME
     """
-    import asyncio
-
     from rich.text import Text
 
     from arbitration.text import printable
+    from releaseguard.cli.running import run_cancellably
     from releaseguard.forges.settings import ForgeSettings
     from releaseguard.render.terminal import make_console, styled
     from releaseguard.settings import Environment
@@ -42,8 +41,8 @@ def doctor(repo: Path | None, project: str | None) -> None:
         "Clone": lambda: check_clone(folder),
         "Config": lambda: check_config(folder, environment),
         "Index": lambda: check_index(folder, environment),
-        "Token": lambda: asyncio.run(check_token(folder, ForgeSettings.read(os.environ), project)),
-        "Model": lambda: asyncio.run(check_model(environment, policy_in_force(folder, environment))),
+        "Token": lambda: run_cancellably(check_token(folder, ForgeSettings.read(os.environ), project)),
+        "Model": lambda: run_cancellably(check_model(environment, policy_in_force(folder, environment))),
     }
     console, results = make_console(), []
     shown = styled if console.is_terminal else printable  # With no colour, only backticks set a command apart.
