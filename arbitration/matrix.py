@@ -22,7 +22,7 @@ class Facts:
     unread: tuple[Unexamined, ...] = ()
     """Parts of the change that no agent could be shown."""
     policy_problem: str | None = None
-    """Why the target branch's policy was replaced by the defaults."""
+    """Why the target branch's policy is not in force, or not all of it."""
 
     def findings_of(self, agent: str) -> list[Finding]:
         # Status is ignored on purpose: what an agent found before it failed still counts.
@@ -79,7 +79,7 @@ def _needed_paths(gaps: Iterable[Unexamined]) -> str:
 
 def _policy_is_broken(facts: Facts) -> Iterator[Match]:
     if facts.policy_problem:
-        yield Match("policy", "the target branch's policy is broken, so the defaults were used")
+        yield Match("policy", "the target branch's policy is broken, so defaults stand in for what was not read")
 
 
 def _score_reaches_threshold(facts: Facts) -> Iterator[Match]:

@@ -7,6 +7,8 @@ import codecs
 import re
 from collections.abc import Iterable
 
+NUL_ADVICE = "it holds NUL characters; save it as UTF-8"
+
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _WIDE_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

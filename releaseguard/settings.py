@@ -1,7 +1,7 @@
 """Settings: the environment over the policy file over the defaults. Flags are applied by their commands."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from agents.ai_reviewer.options import ReviewerOptions
 from agents.evidence import Evidence
 from agents.evidence.documents import ParseError
-from agents.evidence.policy_file import parse_policy
+from agents.evidence.policy_file import parse_policy, unread_policy
 from agents.evidence.validation import describe
 from agents.rollout_risk.catalogue import RULES
 from arbitration.change import Change
@@ -23,6 +23,7 @@ from releaseguard.files import read_bytes
 from releaseguard.forges.settings import ForgeSettings
 from releaseguard.reviewer_settings import REVIEWER_POLICY_VARIABLES, base_url_variable, reviewer_key, reviewer_options
 from releaseguard.sharing.settings import Sharing
+from releaseguard.variables import in_ci
 
 POLICY_VARIABLES = {
     "ANALYZE_TIMEOUT_SEC": ("timeouts", "analyze_sec"),
@@ -60,8 +61,7 @@ class Environment:
         values = {name: value.strip() for name, value in environ.items() if value.strip()}
         if "REVIEW_PROTECTED_PATHS" in environ:
             values.setdefault("REVIEW_PROTECTED_PATHS", "")  # Here, empty means that no path is protected.
-        in_ci = values.get("CI", "false").lower() not in ("false", "0")
-        report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci else "").strip()
+        report_path = environ.get("RG_REPORT_PATH", _CI_REPORT_PATH if in_ci(values) else "").strip()
         forges = ForgeSettings(values)
         return cls(
             overrides={name: values[name] for name in POLICY_VARIABLES if name in values},
@@ -104,7 +104,7 @@ class Environment:
 class LoadedPolicy:
     policy: Policy = field(default_factory=_default_policy)
     problem: str | None = None
-    """Why the target branch's policy was replaced by the defaults."""
+    """Why the target branch's policy is not in force, or not all of it."""
 
 
 def policy_from_file(path: Path) -> LoadedPolicy:
@@ -119,11 +119,12 @@ def policy_from_target(change: Change) -> LoadedPolicy:
     target = Evidence(change, _default_policy()).target
     path = next((path for path in POLICY_PATHS if path in target), None)
     if path is None:
-        return LoadedPolicy()
-    text = target.text(path)
-    if text is None:
-        return LoadedPolicy(problem="On the target branch it is not a text file, or this clone has not fetched it.")
-    return policy_from_target_text(text)
+        loaded = LoadedPolicy()
+    elif (text := target.text(path)) is None:
+        loaded = LoadedPolicy(problem=f"On the target branch {target.why_no_text(path)}.")
+    else:
+        loaded = policy_from_target_text(text)
+    return replace(loaded, problem=loaded.problem or unread_policy(target, "", POLICY_PATHS))
 
 
 def policy_from_target_text(text: str) -> LoadedPolicy:

@@ -1,10 +1,12 @@
 """Reading the text of `.releaseguard.yml`."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from agents.evidence.documents import Document, LimitError, ParseError, parse_one
+from agents.evidence.trees import Tree
 from agents.evidence.validation import validate
+from arbitration.paths import name_of
 from arbitration.policy import Policy
 from arbitration.text import code
 
@@ -32,3 +34,15 @@ def parse_policy(text: str, known_rules: Collection[str]) -> Policy:
             reason = f"there is no rule {code(override.rule)}; did you mean {code(nearest[0])}?"
             raise ParseError(reason, document.line_of(("rollout_risk", "rules", index, "rule")))
     return policy
+
+
+def unread_policy(target: Tree, folder: str, names: Sequence[str]) -> str | None:
+    """A sentence, if a file that was meant as the policy is not the one read. Its rules must not lapse in silence."""
+    found = target.namesakes(folder, names)
+    used = next((path for name in names for path in found if name_of(path) == name), None)
+    for path in found:
+        if not used:
+            return f"{code(path)} on the target branch is not read. Rename it to {code(name_of(path).lower())}."
+        if target.id_of(path) != target.id_of(used):
+            return f"{code(path)} on the target branch is not read, since {code(used)} is. Keep one of them."
+    return None

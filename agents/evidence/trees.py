@@ -1,12 +1,13 @@
 """Reading files from git trees. Nothing here touches the working tree or follows a link."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 import pygit2
 from pygit2.enums import FileMode, Option
 
-from arbitration.text import decode, is_binary
+from arbitration.paths import name_of
+from arbitration.text import NUL_ADVICE, decode, is_binary
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 _ABOVE_BUILT_IN_BACKENDS = 1000
@@ -84,6 +85,16 @@ class Tree:
             return None
         data = entry.data
         return None if is_binary(data) else decode(data)
+
+    def why_no_text(self, path: str) -> str:
+        """For a path of which `text` gave None, as a clause."""
+        if (size := self.size(path)) is None:
+            return "it is not a regular file, or this clone has not fetched it"
+        return f"it is over {MAX_FILE_BYTES >> 20} MiB" if size > MAX_FILE_BYTES else NUL_ADVICE
+
+    def namesakes(self, folder: str, names: Collection[str]) -> list[str]:
+        """The files in a folder that have one of these lower-case names, in any case."""
+        return [path for path in self.files_in(folder) if name_of(path).lower() in names]
 
     def _entry(self, path: str) -> pygit2.Object | None:
         # Asked for a whole path, libgit2 would parse each large folder on it again.

@@ -61,7 +61,7 @@ def find_codeowners(tree: Tree, forge: str | None, notes: list[Unexamined]) -> C
     if not gitlab and (tree.size(place) or 0) >= GITHUB_MAX_BYTES:
         notes.append(Unexamined(place, "GitHub ignores a CODEOWNERS file of 3 MB or more.", needed=False))
     elif (text := tree.text(place)) is None:
-        notes.append(Unexamined(place, "It is not readable text, so it names no owners.", needed=False))
+        notes.append(Unexamined(place, f"It names no owners, because {tree.why_no_text(place)}.", needed=False))
     else:
         found = read_gitlab(text) if gitlab else read_github(text)
         if found.skipped:

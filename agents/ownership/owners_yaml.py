@@ -9,6 +9,7 @@ from agents.evidence.trees import Tree
 from agents.evidence.validation import validate
 from arbitration.findings import Unexamined
 from arbitration.globs import matches_any
+from arbitration.paths import folder_of
 from arbitration.text import code
 
 _PLACEHOLDER = "team-CHANGEME"
@@ -81,10 +82,14 @@ class OwnersFiles:
         return []
 
     def _owners_file(self, path: str) -> _OwnersFile | None:
+        for other in set(self._tree.namesakes(folder_of(path), ("owners.yaml", "owners.yml"))) - {path}:
+            self._notes.append(Unexamined(other, "Only a file named `owners.yaml` is read.", needed=False))
         if path not in self._tree:
             return None
         try:
-            return validate(_OwnersFile, parse_one(self._tree.text(path) or "", "yaml"))
+            if (text := self._tree.text(path)) is None:
+                raise ParseError(self._tree.why_no_text(path))
+            return validate(_OwnersFile, parse_one(text, "yaml"))
         except ParseError as error:
             self._notes.append(Unexamined(path, f"Its owners are left out. Broken at {error}", needed=False))
             return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agents.evidence.documents import ParseError
 from arbitration.change import Change, Content, FileChange
-from arbitration.text import decode, split_lines, wide_encoding, without_bare_returns
+from arbitration.text import NUL_ADVICE, decode, split_lines, wide_encoding, without_bare_returns
 from releaseguard.changes.diff_json import parse_diff_json
 from releaseguard.changes.hunks import PatchError
 from releaseguard.changes.series import OutOfOrder, fold
@@ -42,6 +42,8 @@ def patch_change(data: bytes, source: str) -> Change:
 def _unified(text: str, source: str) -> list[FileChange]:
     lines = split_lines(_COLOUR.sub("", text) if _COLOURED_HEADER.search(text) else text)
     files = list(parse_unified(lines))
+    if not files and "\0" in text:
+        raise InputError(f"The patch {source} is not a unified diff: {NUL_ADVICE}.")
     if not files:
         raise InputError(f"The patch {source} is not a unified diff or a diff.json. Use `git diff` or `diff -u`.")
     if is_cut_between_files(lines, len(files)):

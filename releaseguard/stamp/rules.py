@@ -10,7 +10,7 @@ from typing import Any
 
 from agents.evidence import Evidence
 from agents.evidence.documents import Document, ParseError
-from agents.evidence.policy_file import policy_document
+from agents.evidence.policy_file import policy_document, unread_policy
 from agents.evidence.trees import Tree
 from agents.evidence.validation import validate
 from arbitration.change import Change
@@ -70,6 +70,8 @@ def load_rules(change: Change, given: LoadedPolicy | None = None) -> Rules:
             loaded = replace(loaded, policy=loaded.policy.model_copy(update={"stamp": stamp}))
         except ParseError as error:
             loaded = replace(loaded, problem=f"{code(path)} is broken on the target branch at {error}")
+    for folder in _FOLDERS:
+        loaded = replace(loaded, problem=loaded.problem or unread_policy(target, folder, _POLICY_NAMES))
     guidance = []
     for path in filter(None, (_find(target, "review-guidance.md"), _find(target, "steering.md"))):
         try:
@@ -90,7 +92,7 @@ def _find(target: Tree, *names: str) -> str | None:
 def _text(target: Tree, path: str) -> str:
     text = target.text(path)
     if text is None:
-        raise ParseError("it is not a text file, or this clone has not fetched it")
+        raise ParseError(target.why_no_text(path))
     return text
 
 

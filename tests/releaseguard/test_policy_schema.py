@@ -32,3 +32,8 @@ def test_it_refuses_what_the_command_refuses(text):
     assert not SCHEMA.is_valid(yaml.safe_load(text))
     with pytest.raises(ValueError, match="validation error"):
         Policy.model_validate(yaml.safe_load(text))
+
+
+def test_the_defaults_are_valid_although_they_skip_validation():
+    defaults = Policy.model_construct()
+    assert Policy.model_validate(defaults.model_dump()).model_dump() == defaults.model_dump()

@@ -103,3 +103,38 @@ def test_endless_input_is_refused():
 def test_a_dataset_without_cases_is_an_error(tmp_path):
     (tmp_path / "cases").mkdir()
     assert_input_error(analyzer("replay", "--dataset", tmp_path / "cases"), "holds no case")
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ({".ReleaseGuard.yml": "fail_on: hold\n"}, "Rename it to `.releaseguard.yml`"),
+        ({".stamp/Policy.yml": "size_gate: {max_files: 1}\n"}, "Rename it to `policy.yml`"),
+        ({".stamp/policy.yml": "", ".stamp/policy.yaml": "size_gate: {max_files: 1}\n"}, "Keep one"),
+        ({".releaseguard.yml": "fail_on: hold\n".encode("utf-16-le")}, "save it as UTF-8"),
+        ({".stamp/policy.yml": "label: ok\n".encode("utf-16-be")}, "save it as UTF-8"),
+    ],
+)
+def test_a_policy_that_is_not_read_is_named(repo, files, says):
+    assert says in rules_of(repo.propose(files, {"a.py": ""})).loaded.problem
+
+
+@pytest.mark.parametrize(("second", "is_problem"), [("fail_on: review\n", True), ("fail_on: hold\n", False)])
+def test_of_two_policies_the_first_stays_in_force(repo, second, is_problem):
+    repo.propose({".releaseguard.yml": "fail_on: hold\n", ".releaseguard.yaml": second}, {"a.py": ""})
+    loaded = rules_of(repo).loaded
+    assert (loaded.policy.fail_on, loaded.problem is not None) == ("hold", is_problem)
+
+
+def test_owners_that_are_not_read_are_named(repo):
+    owners = "version: 1\nowners: [shop]\n"
+    wide = {"b/owners.yaml": owners.encode("utf-16-le"), "CODEOWNERS": "* @all\n".encode("utf-16-le")}
+    repo.propose({"a/owners.yml": owners, **wide}, {"a/x.py": "", "b/x.py": ""})
+    reasons = {gap.path: gap.reason for gap in on_repo(OwnershipAgent(), repo).unexamined}
+    assert "`owners.yaml`" in reasons["a/owners.yml"]
+    assert all("save it as UTF-8" in reasons[path] for path in wide)
+
+
+def test_a_wide_patch_without_a_mark_is_told_how_to_be_saved(no_workers):
+    done = analyzer("analyze", "--diff", "-", stdin="--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n".encode("utf-16-le"))
+    assert_input_error(done, "save it as UTF-8")

@@ -3,9 +3,10 @@
 import re
 
 from agents.evidence.documents.model import ParseError
+from arbitration.text import NUL_ADVICE
 
 _ANY_FORMAT = (
-    (re.compile("\0"), "it holds NUL characters; save it as UTF-8"),
+    (re.compile("\0"), NUL_ADVICE),
     (re.compile("^```"), "remove the Markdown fence around it"),
     (re.compile("^(<{7}|={7}|>{7})( |$)"), "resolve the merge conflict"),
     (re.compile("[\u00a0\u2007\u202f\u3000]"), "replace the no-break or wide space with a plain one"),
