@@ -59,7 +59,13 @@ _CONCERNED: dict[str, Callable[[Scan], bool]] = {
 
 
 def detectors_for(scan: Scan) -> Iterator[Detector[Any]]:
-    return (_detector(module) for module, is_concerned in _CONCERNED.items() if is_concerned(scan))
+    for module, is_concerned in _CONCERNED.items():
+        try:
+            concerned = is_concerned(scan)
+        except Exception:  # The detector will meet the same trouble, and report it without costing others' findings.
+            concerned = True
+        if concerned:
+            yield _detector(module)
 
 
 def _detector(module: str) -> Detector[Any]:

@@ -54,3 +54,9 @@ def test_a_secret_used_as_a_name_is_not_repeated(repo):
     token = "ghp_" + "Zq8Lm3Xv7Rt1" * 3
     result = on_repo(AGENT, repo.propose({"config/app.yaml": f"a: 1\n{token}: ci\n"}, {"config/app.yaml": "a: 1\n"}))
     assert result.findings and token not in repr(result)
+
+
+def test_a_crash_while_choosing_detectors_loses_no_finding(repo, monkeypatch):
+    monkeypatch.setattr("agents.rollout_risk.migrations.recognise.may_migrate", lambda *_: 1 / 0)
+    result = on_repo(AGENT, repo.propose({}, {"migrations/1_drop.sql": "DROP TABLE users;\n"}))
+    assert [finding.severity for finding in result.findings] == ["critical"]
