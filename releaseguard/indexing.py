@@ -13,6 +13,7 @@ from agents.selective_test.static.go import GO
 from agents.selective_test.static.javascript import JAVASCRIPT
 from agents.selective_test.static.python import PYTHON
 from agents.selective_test.warm import warm
+from arbitration.text import printable
 from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.changes.tree_diff import diff_trees
 from releaseguard.errors import InputError, ServiceError
@@ -43,11 +44,18 @@ def folder_to_fill(repo: Path, environment: Environment) -> Path:
     return folder
 
 
-def update_index(evidence: Evidence, log: Console) -> None:
+def update_index(evidence: Evidence, log: Console) -> bool:
+    """False if the clone lacks the history."""
+    has_history = True
     for title, step in STEPS:
-        run_step(title, step, evidence, log)
+        try:
+            run_step(title, step, evidence, log)
+        except history.HistoryUnavailable as reason:
+            has_history = False
+            log.print(printable(f"{title} is not indexed. {reason}"))
         if failure := evidence.index.failure:
             raise ServiceError(f"The index is not up to date ({failure}). Free some space, or set RG_INDEX.")
+    return has_history
 
 
 def run_step(title: str, step: Step, evidence: Evidence, log: Console) -> None:

@@ -13,6 +13,7 @@ from arbitration.change import Change, FileChange, Revisions
 from releaseguard.changes.revisions import (
     default_branches,
     find_repository,
+    is_partial,
     is_usual_default,
     merge_base,
     place_of,
@@ -24,6 +25,11 @@ from releaseguard.errors import InputError
 from releaseguard.files import scratch_folder
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_UNREADABLE_INDEXES = {
+    "'sdir'": "A sparse index is not supported. Run `git sparse-checkout reapply --no-sparse-index`",
+    "'link'": "A split index is not supported. Run `git update-index --no-split-index`",
+}
+"""By the name that libgit2's error gives the feature."""
 
 
 @contextmanager
@@ -55,8 +61,9 @@ def git_change(
             files = _files(repository, fork, snapshot, deadline)
         except (KeyError, OSError, pygit2.GitError) as error:
             fix = "Commit the change and pass --head HEAD" if head is None else "Use a full clone"
-            if any(entry.name.endswith(".promisor") for entry in repository.config):
+            if is_partial(repository):
                 fix = "This is a partial clone, and nothing is fetched. Clone without --filter"
+            fix = _index_advice(error) or fix
             raise InputError(
                 f"Cannot read the change in {place_of(repository)}: {error}. {fix}, or pipe `git diff` into --diff -."
             ) from None
@@ -81,7 +88,7 @@ def staged_change(folder: Path, index_file: str | None) -> Iterator[Change]:
             tree = repository[index.write_tree(repository)].peel(pygit2.Tree)
             files = _files(repository, tip, Snapshot(tree), math.inf)
         except (KeyError, OSError, pygit2.GitError) as error:
-            fix = "Resolve any conflicts, or pipe `git diff --cached` into --diff -"
+            fix = f"{_index_advice(error) or 'Resolve any conflicts'}, or pipe `git diff --cached` into --diff -"
             raise InputError(f"Cannot read what is staged in {place_of(found)}: {error}. {fix}.") from None
         sha = str(tip.id) if tip else None
         yield Change(
@@ -103,6 +110,10 @@ def commit_change(repository: pygit2.Repository, sha: str) -> Change:
     base = str(parent.id) if parent else None
     base_name = f"{sha[:10]}^" if parent else "an empty repository"
     return Change(files, Revisions(repository.path, base, sha, base, str(commit.tree_id), base_name, sha[:10]))
+
+
+def _index_advice(error: Exception) -> str | None:
+    return next((advice for feature, advice in _UNREADABLE_INDEXES.items() if feature in str(error)), None)
 
 
 def _target(

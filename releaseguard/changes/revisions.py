@@ -35,6 +35,10 @@ def place_of(repository: pygit2.Repository) -> str:
     return str(Path(repository.workdir or repository.path))
 
 
+def is_partial(repository: pygit2.Repository) -> bool:
+    return any(entry.name.endswith(".promisor") for entry in repository.config)
+
+
 def resolve(repository: pygit2.Repository, revision: str, flag: str) -> pygit2.Commit:
     try:
         return repository.revparse_single(revision).peel(pygit2.Commit)

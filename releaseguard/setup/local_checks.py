@@ -10,7 +10,7 @@ from agents.selective_test.maps.store import open_map, stored_maps
 from arbitration.policy import POLICY_PATHS, Policy
 from arbitration.text import count
 from releaseguard.changes.git import git_change
-from releaseguard.changes.revisions import default_branches, find_repository
+from releaseguard.changes.revisions import default_branches, find_repository, is_partial
 from releaseguard.errors import InputError
 from releaseguard.index_trust import why_untrusted
 from releaseguard.settings import Environment, LoadedPolicy, policy_from_file, policy_from_target
@@ -30,6 +30,12 @@ def check_clone(folder: Path) -> Check:
             Health.WARNING,
             "The clone is shallow, so the merge base may be missing, and ownership and risk see little history.",
             "Run `git fetch --unshallow`, or set `fetch-depth: 0` on Actions or `GIT_DEPTH: 0` on GitLab.",
+        )
+    if is_partial(repository):
+        return Check(
+            Health.WARNING,
+            "The clone is partial and nothing is fetched, so files or history may go unexamined.",
+            "Clone without --filter.",
         )
     return Check(Health.OK, f"Full history. Changes are compared with {default_branches(repository)[0].shorthand}.")
 

@@ -283,3 +283,15 @@ def test_filtered_files_and_nested_repositories_are_named_but_not_read(repo):
 def test_files_not_reached_in_time_are_missing(repo):
     with git_change(repo.propose({}, {"a": "1\n"}).path, deadline=0) as change:
         assert digest(change)["a"][2] == "missing"
+
+
+@pytest.mark.parametrize("switch", ["sparse-checkout set --sparse-index a", "update-index --split-index"])
+def test_an_unreadable_kind_of_index_is_an_error_whose_remedy_works(repo, switch):
+    repo.commit({"a/x.py": "", "b/x.py": ""})
+    repo.git(*switch.split())
+    repo.write({"a/x.py": "x = 1\n"})
+    with pytest.raises(InputError) as refusal, git_change(repo.path):
+        pass
+    repo.git(*str(refusal.value).split("`")[1].split()[1:])
+    with git_change(repo.path) as change:
+        assert [file.path for file in change.files] == ["a/x.py"]

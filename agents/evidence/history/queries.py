@@ -1,6 +1,5 @@
 """Questions about the history before a change."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -206,14 +205,14 @@ class History:
 
 
 def warm(evidence: Evidence, progress: Callable[[int, int], None]) -> None:
-    """Mine what an analysis at this base would, reporting the commits added and an estimate of all that will be."""
+    """Mine what an analysis at this base would, reporting the commits added and an estimate of all that will be.
+
+    Raises `HistoryUnavailable`.
+    """
     days = max(USUAL_DAYS, evidence.policy.ownership.lookback_days)
-    try:
-        history = History.of(evidence)
-        before = history._store.commits_mined
-        for stage in range(1, _WARMING_STAGES + 1):
-            history.window(days * stage // _WARMING_STAGES)
-            if added := history._store.commits_mined - before:
-                progress(added, added * _WARMING_STAGES // stage)
-    except HistoryUnavailable as reason:
-        logging.getLogger(__name__).warning("History is not indexed. %s", reason)
+    history = History.of(evidence)
+    before = history._store.commits_mined
+    for stage in range(1, _WARMING_STAGES + 1):
+        history.window(days * stage // _WARMING_STAGES)
+        if added := history._store.commits_mined - before:
+            progress(added, added * _WARMING_STAGES // stage)

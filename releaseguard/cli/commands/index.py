@@ -40,12 +40,12 @@ def index(repo: Path | None) -> None:
         evidence = Evidence(change, environment.applied_to(loaded.policy), folder)
         if environment.coverage_artifact and change.revisions and change.revisions.head:
             _store_coverage(evidence, environment.coverage_artifact, change.revisions.head)
-        update_index(evidence, log)
+        has_history = update_index(evidence, log)
         if environment.sharing:
             from releaseguard.sharing.nightly import share_index
 
             share_index(change, evidence, loaded, environment, log)
-    click.echo(f"The index in {printable(str(folder))} is up to date.")
+    click.echo(f"The index in {printable(str(folder))} is up to date{'' if has_history else ', except for history'}.")
 
 
 def _store_coverage(evidence: "Evidence", artifact: Path, commit: str) -> None:

@@ -98,3 +98,13 @@ def test_the_model_is_tried_without_the_projects_code(project):
         assert server.requests[0]["model"] == "chosen-model" and "private = 1" not in str(server.requests)
         status, checks = doctor(project.path, env=env | {"ANTHROPIC_API_KEY": "wrong"})
     assert status == 3 and "rejected the key" in checks["Model"]
+
+
+def test_a_partial_clone_is_not_called_whole(project, tmp_path):
+    project.commit({"app.py": "private = 2\n"})
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", "--filter=tree:0", project.path.as_uri(), clone := tmp_path / "partial")
+    status, checks = doctor(clone)
+    assert (status, checks["Clone"].split()[0], "partial" in checks["Clone"]) == (0, "warning", True)
+    indexed = analyzer("index", cwd=clone)
+    assert "except for history" in indexed.stdout and "History: nothing new" not in indexed.stderr
