@@ -59,6 +59,8 @@ def checked_source(source: str, root: Path) -> str:
             "--install-from takes a git URL, as in git+https://HOST/PATH.git@COMMIT, "
             "or an absolute path on the CI runner, without spaces."
         )
+    if "://HOST/" in source or source.endswith("@COMMIT"):
+        raise InputError("--install-from still has the example's HOST, PATH or COMMIT. Name your copy of ReleaseGuard.")
     if source.startswith("/") and Path(source).resolve().is_relative_to(root.resolve()):
         raise InputError("--install-from is inside the repository, where a change could alter it. Give another source.")
     if source.startswith("git+http") and "@" in urlsplit(source).netloc:

@@ -38,8 +38,11 @@ def init(repo: Path | None, forge: str | None, install_from: str | None, force: 
     root = Path(repository.workdir)
     source = scaffold.checked_source(install_from, root) if install_from else None
     kind = Kind(forge) if forge else scaffold.detect_forge(root, ForgeSettings.read(os.environ))
+    ci_file_differs = False
     for file in scaffold.planned_files(root, kind, source):
-        click.echo(f"{file.path}: {scaffold.place(root, file, force)}")
+        outcome = scaffold.place(root, file, force)
+        ci_file_differs |= file.replaceable and outcome.startswith("kept")
+        click.echo(f"{file.path}: {outcome}")
     if kind is None:
         click.echo("\nNo CI file, because the forge is unknown. Run this again with --forge github, gitlab or gitea.")
         return
@@ -47,6 +50,8 @@ def init(repo: Path | None, forge: str | None, install_from: str | None, force: 
     steps = []
     if source is None:
         steps.append("Set the CI variable RG_SOURCE to your copy of ReleaseGuard: git+https://HOST/PATH.git@COMMIT.")
+    elif ci_file_differs:
+        steps.append("The source was not written to the CI file. Add --force, or set it as the CI variable RG_SOURCE.")
     elif not scaffold.is_pinned(source):
         steps.append(f"Pin the source to a full commit id, as a branch or tag can move: {printable(source)}")
     if kind is Kind.GITLAB:

@@ -48,6 +48,7 @@ def test_never_replaces_the_teams_files(repo):
     repo.write(ours | {".gitlab/releaseguard.yml": "# Edited\n"})
     done = analyzer("init", cwd=repo.path)
     assert "kept; --force" in done.stdout and "extends: .releaseguard-full" in done.stdout
+    assert "source was not written" in analyzer("init", "--install-from", SOURCE, cwd=repo.path).stdout
     analyzer("init", "--force", "--install-from", SOURCE, cwd=repo.path)
     assert SOURCE in (repo.path / ".gitlab/releaseguard.yml").read_text()
     assert {name: (repo.path / name).read_text() for name in ours} == ours
@@ -74,7 +75,11 @@ def test_on_gitea_it_joins_the_workflows_that_exist(repo):
 
 
 @pytest.mark.parametrize(
-    "source", [".", "tools/rg", "releaseguard", "{root}/tools", "https://u:pw@example.invalid/r.git", "/a'b", "/a $b"]
+    "source",
+    [
+        *(".", "tools/rg", "releaseguard", "{root}/tools", "https://u:pw@example.invalid/r.git", "/a'b", "/a $b"),
+        "git+https://HOST/PATH.git@COMMIT",
+    ],
 )
 def test_refuses_a_source_that_is_not_safe_to_commit(tmp_path, source):
     with pytest.raises(InputError, match="--install-from"):
