@@ -82,7 +82,7 @@ class OwnersFiles:
         return []
 
     def _owners_file(self, path: str) -> _OwnersFile | None:
-        for other in set(self._tree.namesakes(folder_of(path), ("owners.yaml", "owners.yml"))) - {path}:
+        for other in sorted({*self._tree.namesakes(folder_of(path), ("owners.yaml", "owners.yml"))} - {path}):
             self._notes.append(Unexamined(other, "Only a file named `owners.yaml` is read.", needed=False))
         if path not in self._tree:
             return None

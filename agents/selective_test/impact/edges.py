@@ -75,7 +75,9 @@ class Edges:
                 yield self.unit(Site(path, inner))
                 yield from self.bound("base", path, inner) if inner["kind"] != "effect" else ()
         elif unit["kind"] == "effect" and reaches_outside(self, site):
-            yield self.anywhere(path, f"{code(label_of(path, unit))} acts on the whole process when it is imported.")
+            yield self.anywhere(
+                path, f"{code(label_of(path, unit))} runs on import, and any test could feel its effect."
+            )
 
     def anywhere(self, path: str, reason: str) -> Node:
         """An effect with no known bound. In a test file it is taken to stay there."""
