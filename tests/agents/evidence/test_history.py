@@ -127,11 +127,11 @@ def test_a_shallow_clone_has_no_history_even_with_a_full_index(repo, tmp_path):
         history_at(Repo(tmp_path / "shallow"), folder=tmp_path / "index").window(365)
 
 
-def test_warming_without_history_only_warns(repo, caplog):
+def test_warming_without_history_says_why(repo):
     repo.commit({"a.py": "0"})
     (repo.path / ".git/shallow").write_text(f"{repo.sha()}\n")
-    warm(evidence_at(repo), lambda done, total: pytest.fail("nothing can be added"))
-    assert "--unshallow" in caplog.text
+    with pytest.raises(HistoryUnavailable, match="--unshallow"):
+        warm(evidence_at(repo), lambda done, total: pytest.fail("nothing can be added"))
 
 
 def test_co_change_ignores_sweeps_deleted_partners_and_files_in_the_change(repo):
