@@ -17,6 +17,7 @@ def test_it_works_with_xdist_and_leaves_pytest_cov_its_report(repo, tmp_path, mo
     monkeypatch.setenv("COVERAGE_CORE", core)
     repo.commit(SHOP)
     options = ["-p", "xdist", "-p", "pytest_cov", workers, "--cov=shop", "--cov-branch"]
+    options.append(f"--basetemp={tmp_path}/inner")  # Or it would stop to delete what earlier pytest runs left.
     assert record(repo, *options, f"--cov-report=json:{tmp_path}/cov.json").returncode == 0
     files = json.loads((tmp_path / "cov.json").read_text())["files"]
     assert (files["shop/price.py"]["missing_lines"], files["shop/store.py"]["missing_lines"]) == ([23], [])
