@@ -47,7 +47,7 @@ class NamedRequest:
             finally:
                 runner.run(stack.aclose())
 
-    def sharing_index(self, environment: Environment) -> Environment:
+    def with_its_index(self, environment: Environment) -> Environment:
         """With the index for this request: `RG_INDEX` if it can be trusted, else the checkout's, else the mirror's."""
         folder = trusted_index(environment.index_folder)
         with suppress(InputError):

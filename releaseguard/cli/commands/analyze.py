@@ -76,7 +76,7 @@ def analyze(
         from releaseguard.cli.request_review import review, tell
 
         environment.applied_to(Policy())  # A bad variable is an error before anything is posted.
-        with Pipeline(named.sharing_index(environment), announce) as pipeline:
+        with Pipeline(named.with_its_index(environment), announce) as pipeline:
             pipeline.start_workers()
             outcome = review(named, pipeline, post, fail_on, given)
         try:

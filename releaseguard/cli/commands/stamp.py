@@ -86,7 +86,7 @@ def stamp(
                     named.project,
                     named.number,
                     named.settings,
-                    named.sharing_index(environment),
+                    named.with_its_index(environment),
                     post=post,
                     dry_run=dry_run,
                     when=When(when),

@@ -56,7 +56,7 @@ def tests(
     if named := named_request(repo, base, head, diff, pr):
         with named.opened() as opened:
             change = opened.change
-            result = _select(change, given or opened.loaded, named.sharing_index(environment))
+            result = _select(change, given or opened.loaded, named.with_its_index(environment))
     else:
         with open_change(repo, base, head, diff, environment.own_paths) as change:
             result = _select(change, given or policy_from_target(change), environment)
