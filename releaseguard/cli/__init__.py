@@ -16,13 +16,15 @@ from releaseguard.cli.change_options import may_be_in_request_job, named_request
 from releaseguard.cli.workflow_commands import guard_output
 from releaseguard.errors import InputError, ServiceError, describe_crash
 
+_COMMANDS = sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
 
 class _Analyzer(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+        return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             return None
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)

@@ -55,6 +55,8 @@ class Runner:
         return results
 
     def close(self) -> None:
+        for _, worker in self._idle:
+            worker.dismiss()  # They all wind down at once, and are then waited for in turn.
         while self._idle:
             self._idle.pop()[1].kill(idle=True)
         # A run that is cancelled before its jobs begin never gives its workers back.

@@ -60,6 +60,9 @@ class Worker:
             raise WorkerLost(self._how_it_ended(answer))
         return answer
 
+    def dismiss(self) -> None:
+        self._process.kill()
+
     def kill(self, *, idle: bool = False) -> None:
         """End the worker and everything that it started. An `idle` one has nothing outside its process group."""
         process = self._process

@@ -1,6 +1,5 @@
 """`analyzer runs`."""
 
-import json
 import os
 from pathlib import Path
 
@@ -30,6 +29,8 @@ def runs(run: int | None, project: str | None, pr: int | None, last: int, output
       analyzer runs 42 > bundle.json
     """
     with server_extra("`analyzer runs`"):
+        import json
+
         from releaseguard.service.database.connection import open_database
         from releaseguard.service.database.location import database_url
         from releaseguard.service.database.runs import RunStore

@@ -42,9 +42,12 @@ def text_of(node: "Node | None") -> str:
 
 @cache
 def parser_for(grammar: str) -> "Parser":
-    import tree_sitter
-    import tree_sitter_javascript
-    import tree_sitter_typescript
+    from tree_sitter import Language, Parser
 
-    load = {"javascript": tree_sitter_javascript.language, "tsx": tree_sitter_typescript.language_tsx}
-    return tree_sitter.Parser(tree_sitter.Language(load.get(grammar, tree_sitter_typescript.language_typescript)()))
+    if grammar == "javascript":
+        from tree_sitter_javascript import language
+
+        return Parser(Language(language()))
+    from tree_sitter_typescript import language_tsx, language_typescript
+
+    return Parser(Language(language_tsx() if grammar == "tsx" else language_typescript()))
