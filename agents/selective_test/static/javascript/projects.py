@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from agents.evidence.documents import ParseError, parse_one
@@ -17,7 +18,8 @@ class Projects:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._json: dict[str, dict[str, Any]] = {}
-        self._mappings: dict[str, list[tuple[str, str]]] = {}
+        mappings_in = cache(self._mappings_in)
+        self._mapped = cache(lambda name, folder: mapped(name, mappings_in(folder)))
         self._tsconfigs: defaultdict[str, list[str]] = defaultdict(list)
         self.packages: dict[str, dict[str, Any]] = {}
         self.folders_named: defaultdict[str, list[str]] = defaultdict(list)
@@ -52,12 +54,11 @@ class Projects:
     def by_tsconfig(self, name: str, importer: str) -> Iterator[list[str]]:
         """The paths that a name stands for, under each folder's configs, nearest first."""
         for folder in filter(self._tsconfigs.__contains__, folders_above(importer)):
-            if folder not in self._mappings:
-                self._mappings[folder] = [
-                    pair for file in self._tsconfigs[folder] for pair in self._read_mappings(file)
-                ]
-            if places := mapped(name, self._mappings[folder]):
+            if places := self._mapped(name, folder):
                 yield places
+
+    def _mappings_in(self, folder: str) -> list[tuple[str, str]]:
+        return [pair for file in self._tsconfigs[folder] for pair in self._read_mappings(file)]
 
     def _read_mappings(self, config: str) -> list[tuple[str, str]]:
         def option(key: str) -> tuple[Any, str]:

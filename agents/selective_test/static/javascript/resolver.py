@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from agents.selective_test.static.graph import Node, Sources, folders_above, is_within, join
 from agents.selective_test.static.javascript.projects import Projects, leaves, mapped, mapping, split_package
@@ -39,6 +39,9 @@ class Resolver:
                 if "." in name_of(stem) and (shorter := _ENDING.sub("", path)) != stem:
                     self._by_stem[shorter].append(path)
         self._known: dict[tuple[str, str], list[Node]] = {}
+        # The same few packages are imported from every folder.
+        self._in_workspace = cache(self._find_in_workspace)
+        self._aliased = cache(lambda name, scope: mapped(name, self._aliases[scope]))
 
     def resolve(self, name: str, importer: str) -> list[Node]:
         """Files, or `("package", folder)` for a workspace package whose entry point is built from unknown sources."""
@@ -104,9 +107,9 @@ class Resolver:
 
     def _by_alias(self, name: str, importer: str) -> list[str]:
         scopes = filter(self._aliases.__contains__, folders_above(importer))
-        return [place for scope in scopes for place in mapped(name, self._aliases[scope])]
+        return [place for scope in scopes for place in self._aliased(name, scope)]
 
-    def _in_workspace(self, name: str) -> list[Node]:
+    def _find_in_workspace(self, name: str) -> list[Node]:
         package_name, rest = split_package(name)
         found: list[Node] = []
         for folder in self._projects.folders_named.get(package_name, ()):
