@@ -116,7 +116,7 @@ def _walk(tree: pygit2.Tree, prefix: str, found: dict[str, str]) -> dict[str, st
     for entry in tree:
         if isinstance(entry, pygit2.Tree):
             _walk(entry, f"{prefix}{entry.name}/", found)
-        elif entry.filemode in _FILE_MODES:
+        elif _is_file(entry):
             found[f"{prefix}{entry.name}"] = str(entry.id)
     return found
 
