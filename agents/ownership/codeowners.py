@@ -1,4 +1,12 @@
-"""CODEOWNERS files, in GitHub's and GitLab's dialects."""
+"""CODEOWNERS files, in GitHub's and GitLab's dialects.
+
+GitHub uses the last line that matches, and a line without owners leaves its path unowned. It skips a line with `!`,
+`\\#` or a malformed owner. GitLab adds up its sections, gives a line without owners the section's default owners, lets
+`!` exclude a path from a section, and skips only the malformed owner. `arbitration.paths.globs` has their patterns.
+
+With no forge named, the dialect is GitLab's if there is a `.gitlab-ci.yml` and no GitHub workflow. Otherwise it is
+GitHub's, unless `.github/CODEOWNERS` is absent and the file lies in `.gitlab/` or has a section, role or subgroup.
+"""
 
 import re
 from collections.abc import Callable, Iterable

@@ -1,4 +1,9 @@
-"""Which privileges and exposures are really new, and not what the change gave up in a narrower or another form."""
+"""Which privileges and exposures are really new, and not what the change gave up in a narrower or another form.
+
+`privileged: true` may give way to a capability, or a range of ports to one port. A route may take over the host of the
+Ingress that it replaces, and a rule the port of its security group. A Compose port is the same while either its host
+side or its container side is.
+"""
 
 import re
 from collections import Counter, defaultdict

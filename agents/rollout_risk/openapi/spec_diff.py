@@ -1,4 +1,8 @@
-"""Compares two versions of a whole document, operation by operation."""
+"""Compares two versions of a whole document, operation by operation.
+
+Inlining or extracting a `$ref`, splitting into `allOf`, writing `nullable` for a `null` type, renaming a schema, path
+variable or security scheme, and converting from Swagger 2 all leave the document the same.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Compares two versions of one message, enum, extension or service."""
+"""Compares two versions of one message, enum, extension or service.
+
+Changes that today's peers survive are medium, such as a number reserved without its name, a dropped reservation, or
+one field moved into a new `oneof`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,10 @@
-"""Follows each test across a change, wherever it moved, and says what it no longer checks."""
+"""Follows each test across a change, wherever it moved, and says what it no longer checks.
+
+A removed test is medium if new tests may replace it, if it names something that the code lost or deprecated, or if it
+ran only under a condition. It is no finding if it was merged into a table, was a duplicate or never ran.
+A conditional `return` that comes with new assertions is medium. So is an assertion that is cut from a rewritten or
+split test, or that becomes a partial match as the code changes. One that moved to a helper or another test is kept.
+"""
 
 import re
 from collections import Counter, defaultdict
