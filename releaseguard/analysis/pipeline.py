@@ -94,6 +94,8 @@ class Pipeline:
     ) -> Decision:
         """Run the agents and decide. The time limit counts from `started`, a `time.monotonic()`, or else from now.
 
+        `analyze` and `tests` pass their own start for a local change. A request's fetch has a limit of its own.
+
         `known` has the results of earlier calls on the same change and policy. Those agents are not run again, and
         each new result that is complete is added. Without `circumstances`, team rules know only the time and a local
         change's target.

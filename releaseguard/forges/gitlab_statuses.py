@@ -92,7 +92,10 @@ class GitLabStatuses:
             raise _no_ci()
 
     async def _without_pipeline(self, sha: str, status: Status) -> None:
-        """Set a status with no pipeline. Only a failure may start one; outside CI then joins it and stays blocked."""
+        """Set a status with no pipeline. Only a failure may start one; outside CI then joins it and stays blocked.
+
+        That pipeline is an external one, made after `_pipelines` has waited about seven seconds for a real one.
+        """
         if status.state is State.SUCCESS:
             raise _no_ci()
         if status.state is not State.PENDING:

@@ -83,7 +83,7 @@ async def _policy_without_git(forge: Forge, branch: str, settings: Settings) -> 
     if loaded.problem:
         return loaded
     try:
-        # The root is listed by itself too, since the longer list may be cut off.
+        # The root is listed by itself too, since the longer list is cut off at 1,000 paths (100,000 on GitHub).
         paths = {path for recursive in (False, True) for path in await forge.paths(branch, recursive=recursive)}
         if paths.issuperset(POLICY_PATHS) and len({await forge.file(path, branch) for path in POLICY_PATHS}) > 1:
             return replace(loaded, problem=f"{listing(map(code, POLICY_PATHS))} differ. Keep one of them.")

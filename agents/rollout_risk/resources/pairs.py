@@ -11,6 +11,7 @@ from arbitration.paths import folder_of
 
 _RENAME_SIMILARITY = 0.5
 _MAX_RENAME_COMPARISONS = 100_000
+"""With more pairs of old and new resources, none is a rename: they count as removed and added."""
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,10 @@ def substance_of(decision: Decision) -> dict[str, frozenset[str]]:
 
 
 def altered_findings(decision: Decision, before: Change, held_before: Mapping[str, frozenset[str]]) -> frozenset[str]:
-    """The `stable_id` of each finding that holds a new value or, if its rule gives none, stands on a new statement."""
+    """The `stable_id` of each finding that holds a new value or, if its rule gives none, stands on a new statement.
+
+    The accepted commit is fetched and compared on each run, so that no credential, or hash of one, is ever stored.
+    """
     held = substance_of(decision)
     written = cache(lambda path: (_written(decision.change, path), set(_written(before, path).values())))
 
