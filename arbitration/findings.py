@@ -93,7 +93,7 @@ class AgentResult:
     metadata: Mapping[str, object] = field(default_factory=dict)
     """One of the shapes in `arbitration.metadata`; empty when the agent did not finish."""
     duration_ms: int = 0
-    substance: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
+    matched_values: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
     """By `stable_id`, the values behind a finding. They may be secrets: never write them, or a hash of them."""
 
     @property

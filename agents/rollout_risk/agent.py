@@ -48,12 +48,12 @@ class RolloutRiskAgent:
         findings: list[Finding] = []
         silenced: list[Silenced] = []
         occurrences: Counter[str] = Counter()
-        substance: dict[str, frozenset[str]] = {}
+        matched_values: dict[str, frozenset[str]] = {}
         binary = {file.path for file in change.files if file.content is Content.BINARY}
         for rule, hit in (pair for detector in self._detectors(scan) for pair in _run(detector, scan)):
             finding = _finding(rule, hit, occurrences)
             blob = evidence.head.id_of(hit.path) if hit.path in binary else None
-            substance[finding.stable_id] = frozenset({blob}) if blob else hit.substance
+            matched_values[finding.stable_id] = frozenset({blob}) if blob else hit.matched_values
             override = policy.override_for(rule.id, hit.path) or policy.override_for(hit.stands_for, hit.path)
             if override is None:
                 findings.append(finding)
@@ -83,7 +83,9 @@ class RolloutRiskAgent:
         )
         summary = f"{count(len(findings), 'finding')}."
         status = status_given(unexamined)
-        return AgentResult(self.name, status, summary, tuple(findings), unexamined, metadata, substance=substance)
+        return AgentResult(
+            self.name, status, summary, tuple(findings), unexamined, metadata, matched_values=matched_values
+        )
 
     def _detectors(self, scan: Scan) -> Iterator[Detector[Any]]:
         """Yield the detectors to run. Switching the agent off stops neither team rules nor other tools' results."""

@@ -43,7 +43,7 @@ def is_compiled(scan: Scan, path: str) -> bool:
     return extension_of(path) == "proto" and is_contract(scan, path)
 
 
-def folded(found: Iterable[Found]) -> Iterator[Found]:
+def deduplicate_and_cap(found: Iterable[Found]) -> Iterator[Found]:
     """Drop repeats, and past `MAX_LISTED` hits of one rule in one file let the last speak for the rest."""
     groups: dict[tuple[str, str], list[Hit]] = {}
     for rule, hit in dict.fromkeys(found):

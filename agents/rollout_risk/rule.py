@@ -39,7 +39,7 @@ class Hit:
     confidence: Confidence = Confidence.HIGH
     severity: Severity | None = None
     """In place of the rule's, where this hit is more or less certain or harmful than the rule's others."""
-    substance: frozenset[str] = field(default=frozenset(), repr=False, kw_only=True)
+    matched_values: frozenset[str] = field(default=frozenset(), repr=False, kw_only=True)
     """The values behind it, if its line does not show them all. An acceptance covers no new one. Never written out."""
     stands_for: str = field(default="", kw_only=True)
     """Another rule, whose policy overrides apply where this hit's own rule has none."""

@@ -58,7 +58,7 @@ def _hits(rule: TeamRule, scan: Scan) -> Iterator[Hit]:
     for path, lines in (added if rule.added else removed).items():
         # The line may hold a secret, so it is not quoted.
         texts = frozenset(f"{number} {text}" for number, text in enumerate(sorted(line.text.strip() for line in lines)))
-        yield Hit(path, lines[0].number, _sentence(rule), side="head" if rule.added else "base", substance=texts)
+        yield Hit(path, lines[0].number, _sentence(rule), side="head" if rule.added else "base", matched_values=texts)
 
 
 def _on_files(rule: TeamRule, files: list[FileChange], scan: Scan) -> Iterator[Hit]:
@@ -75,7 +75,9 @@ def _on_files(rule: TeamRule, files: list[FileChange], scan: Scan) -> Iterator[H
         if rule.paths and others:
             title += f" (also {listing((code(file.path) for file in others), 2)})"
         edits = frozenset(_digest(file, scan) for file in (first, *others))
-        yield Hit(first.path, line.number if line else 1, title, side="base" if is_gone else "head", substance=edits)
+        yield Hit(
+            first.path, line.number if line else 1, title, side="base" if is_gone else "head", matched_values=edits
+        )
 
 
 def _search(

@@ -8,7 +8,7 @@ from arbitration.change import Change, Content, FileChange
 from arbitration.text import NUL_ADVICE, decode, split_lines
 from releaseguard.changes.diff_json import parse_diff_json
 from releaseguard.changes.hunks import PatchError
-from releaseguard.changes.series import OutOfOrder, fold, steps_of
+from releaseguard.changes.series import OutOfOrder, squash, steps_of
 from releaseguard.changes.unified import is_cut_between_files, parse_unified
 from releaseguard.system.errors import InputError
 
@@ -28,7 +28,7 @@ def patch_change(data: bytes, source: str) -> Change:
         raise InputError(f"The patch {source} is empty. Check the command that produced it.")
     try:
         files = list(parse_diff_json(text)) if _JSON_START.match(text) else _unified(text, source)
-        return Change(fold(files), steps=steps_of(files, text))
+        return Change(squash(files), steps=steps_of(files, text))
     except (ParseError, PatchError) as error:
         raise InputError(f"The patch {source} is broken at {error}. Correct it, or produce it again.") from None
     except OutOfOrder as path:

@@ -1,4 +1,4 @@
-"""Folding a series of patches into one change, in which each file appears once."""
+"""Squashing a series of patches into one change, in which each file appears once."""
 
 import re
 from collections import Counter
@@ -17,17 +17,17 @@ class OutOfOrder(Exception):
     """A file's patches do not apply one after another."""
 
 
-def fold(files: Iterable[FileChange]) -> tuple[FileChange, ...]:
-    folded: dict[str, FileChange] = {}
+def squash(files: Iterable[FileChange]) -> tuple[FileChange, ...]:
+    by_path: dict[str, FileChange] = {}
     for file in files:
-        earlier = None if file.status is FileStatus.COPIED else folded.pop(file.base_path, None)
+        earlier = None if file.status is FileStatus.COPIED else by_path.pop(file.base_path, None)
         if earlier is None:
-            folded[file.path] = file
+            by_path[file.path] = file
         elif (file.status is FileStatus.ADDED) != (earlier.status is FileStatus.DELETED):
             raise OutOfOrder(file.path)
         elif not (earlier.status is FileStatus.ADDED and file.status is FileStatus.DELETED):
-            folded[file.path] = _combine(earlier, file)
-    return tuple(sorted(folded.values(), key=lambda file: file.path))
+            by_path[file.path] = _combine(earlier, file)
+    return tuple(sorted(by_path.values(), key=lambda file: file.path))
 
 
 def steps_of(files: Sequence[FileChange], text: str) -> tuple[Step, ...]:

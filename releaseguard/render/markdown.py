@@ -39,14 +39,14 @@ def markdown_blocks(decision: Decision, *, concise: bool = False) -> list[str]:
     detail = gap_sections(decision) if concise else sections(decision)
     if decision.verdict is Verdict.PROCEED and detail:
         body = "\n\n".join(f"**{part.title}**\n\n{_body(part)}" for part in detail)
-        blocks.append(_fold(f"Details: {_html(scope(decision))}", body))
+        blocks.append(_collapsed(f"Details: {_html(scope(decision))}", body))
     else:
-        blocks += [_fold(f"<b>{part.title}:</b> {_html(part.gist)}", _body(part)) for part in detail]
+        blocks += [_collapsed(f"<b>{part.title}:</b> {_html(part.gist)}", _body(part)) for part in detail]
         blocks.append(f"<sub>{inline(scope(decision))}</sub>")
     return blocks
 
 
-def _fold(summary: str, body: str) -> str:
+def _collapsed(summary: str, body: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 

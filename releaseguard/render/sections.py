@@ -31,7 +31,7 @@ _TITLES = {"metadata": "Metadata", "history": "History", "issue": "Linked issue"
 class Section:
     title: str
     gist: str
-    """One line that stands for the section while it is folded."""
+    """One line that stands for the section while it is collapsed."""
     points: Sequence[Point]
     """Complete without the gist, which a short report leaves out."""
     table: Sequence[Sequence[str]] = ()

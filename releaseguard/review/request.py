@@ -13,7 +13,7 @@ from releaseguard.forges.model import ForgeError, Request
 from releaseguard.review.change import OpenedChange
 from releaseguard.review.context import RequestContext
 from releaseguard.review.publishing.acceptance import check_accepted_label, check_approvals
-from releaseguard.review.publishing.causes import altered_findings, substance_of
+from releaseguard.review.publishing.causes import altered_findings, matched_values_of
 from releaseguard.review.publishing.earlier_run import earlier_run, no_softer_than, was_cut_short
 from releaseguard.review.publishing.outcome import ReviewOutcome
 from releaseguard.review.publishing.publish import conclude, presentation_for, publish, record_of
@@ -108,9 +108,11 @@ async def _with_acceptance(
     held = {}
     try:
         before = await context.fetcher.change(context.forge, replace(outcome.request, head=acceptance.head))
-        if any(substance_of(decision).values()):
+        if any(matched_values_of(decision).values()):
             pipeline = context.pipeline.without_model()
-            held = substance_of(await pipeline.analyze(before, opened.effective, circumstances=opened.circumstances))
+            held = matched_values_of(
+                await pipeline.analyze(before, opened.effective, circumstances=opened.circumstances)
+            )
     except (FetchError, InputError):  # Then every finding may have changed.
         before = Change(())
     return replace(outcome, altered=altered_findings(decision, before, held))

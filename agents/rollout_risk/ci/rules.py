@@ -10,7 +10,7 @@ from agents.rollout_risk.ci.aspects import Aspect
 from agents.rollout_risk.ci.checks import narrowed, weakened
 from agents.rollout_risk.ci.permissions import granted
 from agents.rollout_risk.ci.tasks import tasks
-from agents.rollout_risk.resources.hits import Found, fold, gains
+from agents.rollout_risk.resources.hits import Found, gains, group_hits
 from agents.rollout_risk.resources.reading import Declarations
 from agents.rollout_risk.resources.resource import Resource, Trait
 from agents.rollout_risk.rule import Detector, Hit, rule
@@ -46,10 +46,10 @@ def _newly_pasted(change: Declarations, kind: Aspect) -> Found:
     remedy="Start from `permissions: {}`, and grant each scope only to a small job that needs it.",
 )
 def permissions_widened(change: Declarations) -> Iterator[Hit]:
-    yield from fold(change, ((job, wide) for job, wide, _ in granted(change)), "{what} granted to {who}")
+    yield from group_hits(change, ((job, wide) for job, wide, _ in granted(change)), "{what} granted to {who}")
     bounded = (p for p in change.pairs if p.before and all(t.what != github.WRITE_ALL for t in p.before.traits))
     unbounded = ((pair.after, pair.lost(Aspect.RESTRICTED)) for pair in bounded)
-    yield from fold(change, unbounded, "{what} removed, leaving the repository's defaults to {who}", "base")
+    yield from group_hits(change, unbounded, "{what} removed, leaving the repository's defaults to {who}", "base")
 
 
 @rule(
@@ -60,7 +60,7 @@ def permissions_widened(change: Declarations) -> Iterator[Hit]:
     remedy="Check that the job needs each scope.",
 )
 def permissions_listed(change: Declarations) -> Iterator[Hit]:
-    return fold(change, ((job, modest) for job, _, modest in granted(change)), "{what} listed for {who}")
+    return group_hits(change, ((job, modest) for job, _, modest in granted(change)), "{what} listed for {who}")
 
 
 @rule(
@@ -71,7 +71,7 @@ def permissions_listed(change: Declarations) -> Iterator[Hit]:
     remedy="Pass it in an environment variable, quote that variable, and keep it out of `eval` and `sh -c`.",
 )
 def script_injection(change: Declarations) -> Iterator[Hit]:
-    return fold(change, _newly_pasted(change, Aspect.INJECTION), "Untrusted {what} reaches a script in {who}")
+    return group_hits(change, _newly_pasted(change, Aspect.INJECTION), "Untrusted {what} reaches a script in {who}")
 
 
 @rule(
@@ -82,7 +82,7 @@ def script_injection(change: Declarations) -> Iterator[Hit]:
     remedy="Pass it in an environment variable, and quote that variable.",
 )
 def input_in_script(change: Declarations) -> Iterator[Hit]:
-    return fold(change, _newly_pasted(change, Aspect.INPUT), "{what} pasted into a script in {who}")
+    return group_hits(change, _newly_pasted(change, Aspect.INPUT), "{what} pasted into a script in {who}")
 
 
 @rule(
@@ -105,9 +105,9 @@ def untrusted_checkout(change: Declarations) -> Iterator[Hit]:
 )
 def check_removed(change: Declarations) -> Iterator[Hit]:
     removed = ((job, checks) for job, checks, _ in weakened(change.pairs))
-    yield from fold(change, removed, "Check no longer run by {who}: {what}", "base")
+    yield from group_hits(change, removed, "Check no longer run by {who}: {what}", "base")
     ungated = ((p.after, p.lost(Aspect.GATE)) for p in change.pairs if p.after and p.after.having(Aspect.CHECK))
-    yield from fold(change, ungated, "Checks no longer run on pull requests: {who}", "base")
+    yield from group_hits(change, ungated, "Checks no longer run on pull requests: {who}", "base")
 
 
 @rule(
@@ -119,7 +119,7 @@ def check_removed(change: Declarations) -> Iterator[Hit]:
 )
 def check_may_fail(change: Declarations) -> Iterator[Hit]:
     forgiven = ((job, checks) for job, _, checks in weakened(change.pairs))
-    return fold(change, forgiven, "Check now allowed to fail in {who}: {what}")
+    return group_hits(change, forgiven, "Check now allowed to fail in {who}: {what}")
 
 
 @rule(
@@ -147,8 +147,8 @@ def check_narrowed(change: Declarations) -> Iterator[Hit]:
         trait = replace(run, what=f"{run.what} by {listing(way.phrase for way in ways)}")
         (certain if any(way.is_certain for way in ways) else doubtful).append((job, [trait]))
     title = "Check narrowed in {who}: {what}"
-    yield from fold(change, certain, title)
-    yield from (replace(hit, severity=Severity.MEDIUM) for hit in fold(change, doubtful, title))
+    yield from group_hits(change, certain, title)
+    yield from (replace(hit, severity=Severity.MEDIUM) for hit in group_hits(change, doubtful, title))
 
 
 @rule(

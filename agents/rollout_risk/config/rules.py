@@ -103,7 +103,7 @@ def encrypted_secret(change: ConfigChange) -> Iterator[Hit]:
 def _hit_naming(change: ConfigChange, settings: list[Setting], lead: str) -> Hit:
     keys = list(dict.fromkeys(show(setting.key) or change.file.path for setting in settings))
     title, values = f"{lead}: {listing(map(code, keys))}", frozenset(setting.text for setting in settings)
-    return Hit(change.file.path, settings[0].line(), title, "\n".join(sorted(keys)), substance=values)
+    return Hit(change.file.path, settings[0].line(), title, "\n".join(sorted(keys)), matched_values=values)
 
 
 @rule(

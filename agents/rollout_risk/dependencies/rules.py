@@ -23,8 +23,8 @@ class _Item(NamedTuple):
     text: str
 
 
-def _folded(lead: str, items: Iterable[_Item], side: Literal["head", "base"] = "head") -> Iterator[Hit]:
-    """Fold the items into one hit for each file. Each cause is reported at the first file that has it."""
+def _hits_by_file(lead: str, items: Iterable[_Item], side: Literal["head", "base"] = "head") -> Iterator[Hit]:
+    """Group the items into one hit for each file. Each cause is reported at the first file that has it."""
     causes: dict[str, list[_Item]] = {}
     for item in items:
         causes.setdefault(item.cause, []).append(item)
@@ -82,7 +82,7 @@ def new_source(changes: DependencyChanges) -> Iterator[Hit]:
                 if source not in declared:
                     yield _Item(file.path, line, show_source(source), code(show_source(source)))
 
-    return _folded("New package source:", items())
+    return _hits_by_file("New package source:", items())
 
 
 @rule(
@@ -107,7 +107,7 @@ def install_script(changes: DependencyChanges) -> Iterator[Hit]:
             for name, line in new_install_scripts(changes.scan, file).items():
                 yield _Item(file.path, line, name, f"that of package {code(name)}")
 
-    return _folded("Install script added or changed:", items())
+    return _hits_by_file("Install script added or changed:", items())
 
 
 @rule(
@@ -137,7 +137,7 @@ def major(changes: DependencyChanges) -> Iterator[Hit]:
         for old, new in change.updated
         if _is_major(old, new, change.ecosystem)
     )
-    return _folded("Major version change:", items)
+    return _hits_by_file("Major version change:", items)
 
 
 @rule(
@@ -157,7 +157,7 @@ def updated(changes: DependencyChanges) -> Iterator[Hit]:
                     text = f"{_move(old, new)} ({new.group if step == 'major' else step})"
                     yield _Item(change.file.path, new.line, f"{change.ecosystem} {new.name}", text)
 
-    return _folded("Updated", items())
+    return _hits_by_file("Updated", items())
 
 
 @rule(
@@ -175,7 +175,7 @@ def added(changes: DependencyChanges) -> Iterator[Hit]:
         for new in change.added()
         if (change.ecosystem, new.name) not in moved
     )
-    return _folded("Added", items)
+    return _hits_by_file("Added", items)
 
 
 @rule(
@@ -193,7 +193,7 @@ def removed(changes: DependencyChanges) -> Iterator[Hit]:
         for old in change.removed()
         if (change.ecosystem, old.name) not in moved and not change.broken_by
     )
-    return _folded("Removed", items, "base")
+    return _hits_by_file("Removed", items, "base")
 
 
 @rule(

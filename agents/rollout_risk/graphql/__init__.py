@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agents.rollout_risk.api_breaks import Found, api_rule, folded, is_contract
+from agents.rollout_risk.api_breaks import Found, api_rule, deduplicate_and_cap, is_contract
 from agents.rollout_risk.graphql.definitions import may_hold_schema
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
@@ -41,7 +41,7 @@ def _breaks(scan: Scan) -> Iterable[Found]:
         return ()
     from agents.rollout_risk.graphql.changes import schema_breaks
 
-    return folded(schema_breaks(scan, files))
+    return deduplicate_and_cap(schema_breaks(scan, files))
 
 
 DETECTOR = Detector("graphql", _breaks, (REMOVED, INCOMPATIBLE, UNPARSABLE))

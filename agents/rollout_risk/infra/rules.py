@@ -13,7 +13,7 @@ from agents.rollout_risk.infra.objects import PUBLIC_BALANCER
 from agents.rollout_risk.infra.stores import describe_move, moved_majors
 from agents.rollout_risk.infra.terraform import reader as terraform
 from agents.rollout_risk.infra.widening import widened
-from agents.rollout_risk.resources.hits import fold, losses, path_at_head
+from agents.rollout_risk.resources.hits import group_hits, losses, path_at_head
 from agents.rollout_risk.resources.pairs import Pair
 from agents.rollout_risk.resources.reading import Declarations
 from agents.rollout_risk.resources.resource import Resource, Trait
@@ -60,7 +60,7 @@ def infrastructure(scan: Scan) -> Iterator[Infrastructure]:
     remedy="Grant only the capability, path or action that is needed, and run as a non-root user.",
 )
 def privilege_added(change: Infrastructure) -> Iterator[Hit]:
-    return fold(change, widened(change.pairs, Aspect.PRIVILEGE), "New privilege for {who}: {what}")
+    return group_hits(change, widened(change.pairs, Aspect.PRIVILEGE), "New privilege for {who}: {what}")
 
 
 @rule(
@@ -81,7 +81,7 @@ def public_exposure(change: Infrastructure) -> Iterator[Hit]:
     has_balancer = any(trait.what.startswith(PUBLIC_BALANCER) for _, traits in found for trait in traits)
     if has_balancer and change.built and change.built.has_only_private_pools():
         found = [(who, [t for t in traits if not t.what.startswith(PUBLIC_BALANCER)]) for who, traits in found]
-    return fold(change, found, "New exposure of {who}: {what}")
+    return group_hits(change, found, "New exposure of {who}: {what}")
 
 
 @rule(
@@ -98,7 +98,7 @@ def hardening_removed(change: Infrastructure) -> Iterator[Hit]:
     retired = {r.name for r in removed if not r.having(Aspect.SHIELD)}
     replaced = {pair.after.kind for pair in change.pairs if pair.after and not pair.before}
     shields = ((r, r.having(Aspect.SHIELD)) for r in removed if r.name not in retired and r.kind not in replaced)
-    yield from fold(change, shields, "Protection removed: {who}", "base")
+    yield from group_hits(change, shields, "Protection removed: {who}", "base")
 
 
 @rule(
@@ -134,7 +134,9 @@ def limit_removed(change: Infrastructure) -> Iterator[Hit]:
 )
 def scaled_to_zero(change: Infrastructure) -> Iterator[Hit]:
     running = (pair for pair in change.pairs if pair.before or (pair.after and pair.after.partial))
-    return fold(change, ((p.after, p.gained(Aspect.STOPPED)) for p in running), "Scaled to zero: {who}, by {what}")
+    return group_hits(
+        change, ((p.after, p.gained(Aspect.STOPPED)) for p in running), "Scaled to zero: {who}, by {what}"
+    )
 
 
 @rule(
@@ -155,7 +157,7 @@ def immutable_changed(change: Infrastructure) -> Iterator[Hit]:
             place = new.node.path, new.kind
             if place not in was_built or (place in differs and "/templates/" not in f"/{new.node.path}"):
                 found.append((new, pair.changed(Aspect.IMMUTABLE)))
-    yield from fold(change, found, "Immutable {what} changed on {who}")
+    yield from group_hits(change, found, "Immutable {what} changed on {who}")
     shown = {(each.kind, each.name) for each, traits in found if traits}
     yield from {
         hit.title: hit
@@ -215,8 +217,8 @@ def stateful_replaced(change: Infrastructure) -> Iterator[Hit]:
     for user, trait, is_certain in terraform.replaced_through_values(change):
         if (user.kind, user.name) not in added:
             (found if is_certain else doubtful).append((user, [trait]))
-    yield from fold(change, found, "Stateful {who} would be replaced, by a change to {what}")
-    for hit in fold(change, doubtful, "Stateful {who} may be replaced, by a change to {what}"):
+    yield from group_hits(change, found, "Stateful {who} would be replaced, by a change to {what}")
+    for hit in group_hits(change, doubtful, "Stateful {who} may be replaced, by a change to {what}"):
         yield replace(hit, severity=Severity.MEDIUM)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from agents.rollout_risk.api_breaks import Found, api_rule, folded
+from agents.rollout_risk.api_breaks import Found, api_rule, deduplicate_and_cap
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
 from arbitration.change import FileStatus
@@ -42,7 +42,7 @@ def _breaks(scan: Scan) -> Iterable[Found]:
         return ()
     from agents.rollout_risk.jobs.changes import job_breaks
 
-    return folded(job_breaks(scan))
+    return deduplicate_and_cap(job_breaks(scan))
 
 
 DETECTOR = Detector("jobs", _breaks, (REMOVED, ARGUMENTS_CHANGED))

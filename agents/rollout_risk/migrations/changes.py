@@ -229,13 +229,13 @@ def _result(step: object) -> object:
     return _NO_DIFFERENCE.sub("", step) if isinstance(step, str) else step
 
 
-def _substance(migration: Migration) -> object:
+def _contents(migration: Migration) -> object:
     return migration.fingerprint, len(migration.unread), len(migration.syntax_errors)
 
 
 def _declare_gaps(scan: Scan, file: Touched, entry: Entry, effects: list[Effect]) -> None:
     migration, old = entry.migration, file.old.migration if file.old else None
-    if old and _substance(old) == _substance(migration):
+    if old and _contents(old) == _contents(migration):
         return
     # A file that used to parse gets a finding instead.
     is_reported = old is not None and not old.syntax_errors

@@ -68,7 +68,7 @@ def edited(change: MigrationChange) -> Iterator[Hit]:
             hits.append(Hit(new.path, 1, f"Merged migration {_label(old)} now has another name or number"))
         elif _does_otherwise(old, new) and not new.migration.syntax_errors:
             title, does = "Changes what an already merged migration does", frozenset({str(new.migration.fingerprint)})
-            hits.append(Hit(new.path, _first_changed_line(touched), title, substance=does))
+            hits.append(Hit(new.path, _first_changed_line(touched), title, matched_values=does))
     if len(hits) > _MOST_EDITS_LISTED:
         hits = [replace(hits[0], title=f"Changes {len(hits)} already merged migrations, starting with this one")]
     yield from hits

@@ -148,8 +148,8 @@ class _Code:
             if blob not in self._texts:
                 text = self._tree.text(path) or ""
                 self._texts[blob] = text, text.lower().replace("_", "")
-            text, folded = self._texts[blob]
-            if all(any(each in folded for each in name.spellings) for name in names):
+            text, normalized = self._texts[blob]
+            if all(any(each in normalized for each in name.spellings) for name in names):
                 is_dump = extension_of(path) == "sql" and re.search(r"(?i)create table", text)
                 if may_be_deployed(path) and not (is_test(path) or is_dump or place_of(path, text)):
                     yield path, _COMMENT_OR_IMPORT.sub(_blank, with_line_feeds(text))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from agents.evidence.documents import format_of
-from agents.rollout_risk.api_breaks import Found, folded
+from agents.rollout_risk.api_breaks import Found, deduplicate_and_cap
 from agents.rollout_risk.openapi.rules import RULES
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
@@ -15,7 +15,7 @@ def _breaks(scan: Scan) -> Iterable[Found]:
         return ()
     from agents.rollout_risk.openapi.changes import api_breaks
 
-    return folded(api_breaks(scan))
+    return deduplicate_and_cap(api_breaks(scan))
 
 
 DETECTOR = Detector("OpenAPI", _breaks, RULES)

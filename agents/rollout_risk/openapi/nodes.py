@@ -138,7 +138,7 @@ def _descendants(node: Node) -> Iterator[Node]:
         yield from _descendants(child)
 
 
-class Sameness:
+class DeepEquality:
     """Whether two values are equal, along with all that they refer to. Most of a large document is."""
 
     def __init__(self) -> None:

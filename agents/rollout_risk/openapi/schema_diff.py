@@ -8,7 +8,7 @@ from agents.evidence.documents import LimitError
 from agents.rollout_risk.openapi import rules
 from agents.rollout_risk.openapi.breaks import Break, Flow, unfollowed
 from agents.rollout_risk.openapi.constraints import accepts_types, place, type_names, value_breaks
-from agents.rollout_risk.openapi.nodes import Sameness
+from agents.rollout_risk.openapi.nodes import DeepEquality
 from agents.rollout_risk.openapi.shapes import Schema, Shape, read_schema, schema_name
 from agents.rollout_risk.openapi.structure import Condition, Pair, structure_steps
 from arbitration.text import code, listing
@@ -49,7 +49,7 @@ _Step = Break | Pair | _Match | Condition | _Union
 
 class SchemaDiff:
     def __init__(self) -> None:
-        self.same = Sameness()
+        self.same = DeepEquality()
         self._steps: dict[object, list[_Step]] = {}
         self._costs: dict[tuple[object, int], int] = {}
         self._reported: set[object] = set()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agents.rollout_risk.api_breaks import Found, folded, is_compiled
+from agents.rollout_risk.api_breaks import Found, deduplicate_and_cap, is_compiled
 from agents.rollout_risk.protobuf.rules import RULES
 from agents.rollout_risk.rule import Detector
 from agents.rollout_risk.scan import Scan
@@ -20,7 +20,7 @@ def _breaks(scan: Scan) -> Iterable[Found]:
         return ()
     from agents.rollout_risk.protobuf.changes import proto_breaks
 
-    return folded(proto_breaks(scan, files))
+    return deduplicate_and_cap(proto_breaks(scan, files))
 
 
 DETECTOR = Detector("protobuf", _breaks, RULES)

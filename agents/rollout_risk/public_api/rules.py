@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from importlib import import_module
 
-from agents.rollout_risk.api_breaks import Found, api_rule, folded
+from agents.rollout_risk.api_breaks import Found, api_rule, deduplicate_and_cap
 from agents.rollout_risk.public_api.compare import REMOVED, Break, breaks_between
 from agents.rollout_risk.public_api.model import Api, Ecosystem, Package, Place, Promise
 from agents.rollout_risk.public_api.releases import (
@@ -76,7 +76,7 @@ def _subjects(scan: Scan) -> Iterator[Found]:
             packages = {folder: ecosystem.package_of(scan.evidence.base, path) for folder, path in samples.items()}
             for package in filter(None, dict.fromkeys(packages.values())):
                 inside = [path for path in own if packages[folder_of(path)] == package]
-                yield from folded(_judge(scan, ecosystem, package, inside))
+                yield from deduplicate_and_cap(_judge(scan, ecosystem, package, inside))
 
 
 def _judge(scan: Scan, ecosystem: Ecosystem, package: Package, paths: Collection[str]) -> Iterator[Found]:
@@ -179,7 +179,7 @@ def _hit(scan: Scan, found: Break, others: list[Break], note: str) -> Hit:
         key=f"{found.module} {'.'.join(found.names)}",
         side="base" if side == "base" else "head",
         confidence=Confidence.HIGH if found.is_certain else Confidence.MEDIUM,
-        substance=frozenset(f"{_name(each)} {each.what}" for each in (found, *others)),
+        matched_values=frozenset(f"{_name(each)} {each.what}" for each in (found, *others)),
     )
 
 

@@ -1,4 +1,4 @@
-"""Turns traits into hits, folding the resources of a file that changed in the same way."""
+"""Turns traits into hits, grouping the resources of a file that changed in the same way."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ Side = Literal["head", "base"]
 Found = Iterable[tuple[Resource | None, list[Trait]]]
 
 
-def fold(
+def group_hits(
     change: Declarations, found: Found, title: str, side: Side = "head", confidence: Confidence = Confidence.HIGH
 ) -> Iterator[Hit]:
     """One hit for the resources of a file that changed alike. `title` has a place for `{what}` and one for `{who}`."""
@@ -37,10 +37,10 @@ def path_at_head(change: Declarations, path: str) -> str:
 
 
 def gains(change: Declarations, kind: Enum, title: str) -> Iterator[Hit]:
-    return fold(change, ((pair.after, pair.gained(kind)) for pair in change.pairs), title)
+    return group_hits(change, ((pair.after, pair.gained(kind)) for pair in change.pairs), title)
 
 
 def losses(change: Declarations, kind: Enum, title: str, confidence: Confidence = Confidence.HIGH) -> Iterator[Hit]:
-    yield from fold(change, ((pair.after, pair.lost(kind)) for pair in change.pairs), title, "base", confidence)
+    yield from group_hits(change, ((pair.after, pair.lost(kind)) for pair in change.pairs), title, "base", confidence)
     dropped = ((pair.after, pair.gained(kind, State.DROPPED)) for pair in change.pairs)
-    yield from fold(change, dropped, title, "head", confidence)
+    yield from group_hits(change, dropped, title, "head", confidence)

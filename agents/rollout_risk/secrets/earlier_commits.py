@@ -52,7 +52,7 @@ def in_history(leak: RemovedLeak) -> Iterator[Hit]:
     title = f"Credential {code(leak.name)} {where}: rotate it"
     key = f"{leak.added_by} {leak.name}"
     values = frozenset({leak.value})
-    yield Hit(leak.path, leak.line, title, key, confidence=leak.confidence, substance=values, stands_for=leak.rule)
+    yield Hit(leak.path, leak.line, title, key, confidence=leak.confidence, matched_values=values, stands_for=leak.rule)
 
 
 def removed_leaks(scan: Scan) -> Iterator[RemovedLeak]:

@@ -15,7 +15,7 @@ def _of(leaks: list[Leak], *forms: Form) -> list[Leak]:
     return [leak for leak in leaks if leak.credential.form in forms and leak.confidence is not Confidence.LOW]
 
 
-def _folded(leaks: list[Leak], title: str, show: Callable[[str], str] = code) -> Iterator[Hit]:
+def _hit_for_file(leaks: list[Leak], title: str, show: Callable[[str], str] = code) -> Iterator[Hit]:
     """One hit for a file, at its surest leak. `title` has a `{}` for what was found."""
     if leaks:
         first = leaks[0]
@@ -26,7 +26,7 @@ def _folded(leaks: list[Leak], title: str, show: Callable[[str], str] = code) ->
         if others := sorted({path for leak in leaks for path in leak.also_in} - {first.path}):
             title += f", also in {listing(map(code, others), limit=2)}"
         values = frozenset(leak.credential.value for leak in leaks)
-        yield Hit(first.path, first.line, title, "\n".join(names), confidence=first.confidence, substance=values)
+        yield Hit(first.path, first.line, title, "\n".join(names), confidence=first.confidence, matched_values=values)
 
 
 @rule(
@@ -37,7 +37,7 @@ def _folded(leaks: list[Leak], title: str, show: Callable[[str], str] = code) ->
     remedy="Revoke the token now, then read its replacement from the environment or a secret store.",
 )
 def token(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded(_of(leaks, Form.TOKEN, Form.POSSIBLE_TOKEN), "{} added", str)
+    return _hit_for_file(_of(leaks, Form.TOKEN, Form.POSSIBLE_TOKEN), "{} added", str)
 
 
 @rule(
@@ -48,7 +48,7 @@ def token(leaks: list[Leak]) -> Iterator[Hit]:
     remedy="Replace the key pair, and supply the new private key at deployment from a secret store.",
 )
 def private_key(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded(_of(leaks, Form.PRIVATE_KEY), "Private key added")
+    return _hit_for_file(_of(leaks, Form.PRIVATE_KEY), "Private key added")
 
 
 @rule(
@@ -59,7 +59,7 @@ def private_key(leaks: list[Leak]) -> Iterator[Hit]:
     remedy="Replace its keys, and supply the new store at deployment from a secret store.",
 )
 def key_store(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded(_of(leaks, Form.KEY_STORE), "Key store added")
+    return _hit_for_file(_of(leaks, Form.KEY_STORE), "Key store added")
 
 
 @rule(
@@ -70,7 +70,7 @@ def key_store(leaks: list[Leak]) -> Iterator[Hit]:
     remedy="Rotate the credential, and put it into the URL at run time or use a credential helper.",
 )
 def in_url(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded(_of(leaks, Form.URL), "Credential added in a URL for {}")
+    return _hit_for_file(_of(leaks, Form.URL), "Credential added in a URL for {}")
 
 
 @rule(
@@ -81,7 +81,7 @@ def in_url(leaks: list[Leak]) -> Iterator[Hit]:
     remedy="Rotate the secret, then read it from the environment or a secret store.",
 )
 def hard_coded(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded(_of(leaks, Form.ASSIGNMENT, Form.LOGIN), "Hard-coded credential added as {}")
+    return _hit_for_file(_of(leaks, Form.ASSIGNMENT, Form.LOGIN), "Hard-coded credential added as {}")
 
 
 @rule(
@@ -92,7 +92,9 @@ def hard_coded(leaks: list[Leak]) -> Iterator[Hit]:
     remedy="Check that it was made for this purpose, or generate it when the tests run.",
 )
 def fixture_key(leaks: list[Leak]) -> Iterator[Hit]:
-    return _folded([leak for leak in leaks if leak.confidence is Confidence.LOW], "Private key added as a fixture")
+    return _hit_for_file(
+        [leak for leak in leaks if leak.confidence is Confidence.LOW], "Private key added as a fixture"
+    )
 
 
 DETECTOR = Detector("secrets", leaks_by_file, (token, private_key, key_store, in_url, hard_coded, fixture_key))

@@ -76,7 +76,7 @@ def _tests_in(file: FileChange, grammar: str, old: Node, new: Node) -> tuple[lis
     return before, after
 
 
-def _fold(change: Suites, found: Iterable[Weakening], title: str) -> Iterator[Hit]:
+def _group_hits(change: Suites, found: Iterable[Weakening], title: str) -> Iterator[Hit]:
     """Give one hit for each file's certain weakenings, and one for all the doubtful ones.
 
     One rewrite of the tests touches many files, and medium findings in three would ask for a review.
@@ -107,7 +107,7 @@ def _fold(change: Suites, found: Iterable[Weakening], title: str) -> Iterator[Hi
     remedy="Keep the test and fix what makes it fail. If the behaviour changed on purpose, test the new behaviour.",
 )
 def removed(change: Suites) -> Iterator[Hit]:
-    return _fold(change, change.comparison.removed_tests(), "Test removed {detail}: {tests}")
+    return _group_hits(change, change.comparison.removed_tests(), "Test removed {detail}: {tests}")
 
 
 @rule(
@@ -118,8 +118,8 @@ def removed(change: Suites) -> Iterator[Hit]:
     remedy="Take out the skip or `only`, and fix what makes the test fail.",
 )
 def skipped(change: Suites) -> Iterator[Hit]:
-    yield from _fold(change, change.comparison.skipped_tests(), "Test switched off by {detail}: {tests}")
-    yield from _fold(change, change.comparison.focused_tests(), "{detail} switches off every test but {tests}")
+    yield from _group_hits(change, change.comparison.skipped_tests(), "Test switched off by {detail}: {tests}")
+    yield from _group_hits(change, change.comparison.focused_tests(), "{detail} switches off every test but {tests}")
 
 
 @rule(
@@ -130,7 +130,7 @@ def skipped(change: Suites) -> Iterator[Hit]:
     remedy="Keep the assertion and fix the code. If the behaviour changed on purpose, assert the new result.",
 )
 def assertion_removed(change: Suites) -> Iterator[Hit]:
-    return _fold(change, change.comparison.removed_assertions(), "Assertion or case removed from {tests}")
+    return _group_hits(change, change.comparison.removed_assertions(), "Assertion or case removed from {tests}")
 
 
 @rule(
@@ -141,7 +141,7 @@ def assertion_removed(change: Suites) -> Iterator[Hit]:
     remedy="Keep the assertion as strict as it was. If the behaviour changed on purpose, assert the new result.",
 )
 def assertion_loosened(change: Suites) -> Iterator[Hit]:
-    return _fold(change, change.comparison.loosened_assertions(), "Assertion loosened in {tests}: {detail}")
+    return _group_hits(change, change.comparison.loosened_assertions(), "Assertion loosened in {tests}: {detail}")
 
 
 @rule(

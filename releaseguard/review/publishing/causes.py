@@ -52,13 +52,13 @@ def rules_of(decision: Decision) -> tuple[str, ...]:
     return tuple(sorted({rules.get(name, signal.kind) for signal in deciding for name in signal.findings or [""]}))
 
 
-def substance_of(decision: Decision) -> dict[str, frozenset[str]]:
-    return {name: values for result in decision.results for name, values in result.substance.items()}
+def matched_values_of(decision: Decision) -> dict[str, frozenset[str]]:
+    return {name: values for result in decision.results for name, values in result.matched_values.items()}
 
 
 def altered_findings(decision: Decision, before: Change, held_before: Mapping[str, frozenset[str]]) -> frozenset[str]:
     """The `stable_id` of each finding that holds a new value or, if its rule gives none, stands on a new statement."""
-    held = substance_of(decision)
+    held = matched_values_of(decision)
     written = cache(lambda path: (_written(decision.change, path), set(_written(before, path).values())))
 
     def is_altered(finding: Finding) -> bool:

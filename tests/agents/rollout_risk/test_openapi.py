@@ -201,7 +201,7 @@ def test_a_long_chain_of_schemas_is_followed_to_its_end(repo):
     assert title.startswith("`S1200` changed type")
 
 
-def test_a_flood_of_findings_is_folded(repo):
+def test_a_flood_of_findings_is_capped(repo):
     found = titles(repo, {"api.json": spec([f"/{n}" for n in range(101)])}, {"api.json": spec(["/0"])})
     assert len(found) == 25
     assert sum("and 75 more changes" in title for title in found) == 1
