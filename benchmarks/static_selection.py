@@ -22,7 +22,7 @@ _VITEST_RELATED = """
 import { createVitest } from 'vitest/node'
 const vitest = await createVitest('test', { watch: false, project: process.argv[2].split(',').filter(Boolean) })
 const answers = []
-for (const related of [undefined, ...JSON.parse(process.argv[1]).map(path => [path])]) {
+for (const related of [undefined, ...JSON.parse(process.argv[1])]) {
   vitest.config.related = related
   answers.push((await vitest.getRelevantTestSpecifications()).map(test => test.moduleId))
 }
@@ -52,6 +52,30 @@ class Project:
 
     def relative(self, paths: Iterable[str]) -> set[str]:
         return {Path(path).relative_to(self.clone).as_posix() for path in paths}
+
+    def go_packages(self) -> dict[str, tuple[list[str], set[str]]]:
+        """Return each package's folder, with its sources and the folders of the test binaries that depend on it."""
+        template = '{{.ImportPath}}\t{{.Dir}}\t{{join .GoFiles ","}}\t{{join .Deps ","}}'
+        listed = self.output("go", "list", "-e", "-test", "-f", template, "./...")
+        rows = [line.split("\t") for line in listed.splitlines()]
+        dependents: defaultdict[str, set[str]] = defaultdict(set)
+        for name, folder, _, dependencies in rows:
+            for dependency in dependencies.split(",") if name.endswith(".test") else ():
+                dependents[dependency.partition(" ")[0]] |= self.relative([folder])
+        return {
+            self.relative([folder]).pop(): (
+                sorted(self.relative(f"{folder}/{file}" for file in files.split(",") if file)),
+                dependents[name],
+            )
+            for name, folder, files, _ in rows
+            if " " not in name and not name.endswith(".test")
+        }
+
+    def vitest_related(self, changes: Iterable[list[str]], projects: str) -> list[set[str]]:
+        """Return every test file, then those that `vitest related` gives for each list of changed files."""
+        related = json.dumps([[str(self.clone / path) for path in paths] for paths in changes])
+        output = self.output("node", "--input-type=module", "--eval", _VITEST_RELATED, related, projects)
+        return list(map(self.relative, json.loads(output.splitlines()[-1])))
 
     def compare(self, expected: dict[str, set[str]], suite: set[str], unit: Callable[[str], str] = str) -> None:
         found = missed = extra = same = unbounded = 0
@@ -85,20 +109,11 @@ def main() -> None:
 def go(clone: Path) -> None:
     """Change each package, and compare with the test binaries that `go list -test` says depend on it."""
     project = Project(clone)
-    template = '{{.ImportPath}}\t{{.Dir}}\t{{join .GoFiles ","}}\t{{join .Deps ","}}'
-    rows = [
-        line.split("\t") for line in project.output("go", "list", "-e", "-test", "-f", template, "./...").splitlines()
-    ]
-    dependents: defaultdict[str, set[str]] = defaultdict(set)
-    for name, folder, _, dependencies in rows:
-        for dependency in dependencies.split(",") if name.endswith(".test") else ():
-            dependents[dependency.partition(" ")[0]] |= project.relative([folder])
-    expected = {
-        project.relative([f"{folder}/{files.split(',')[0]}"]).pop(): dependents[name]
-        for name, folder, files, _ in rows
-        if files and " " not in name and not name.endswith(".test")
-    }
-    project.compare(expected, set().union(*dependents.values()), lambda test: folder_of(test) or ".")
+    packages = project.go_packages()
+    expected = {files[0]: tests for files, tests in packages.values() if files}
+    project.compare(
+        expected, set().union(*(tests for _, tests in packages.values())), lambda test: folder_of(test) or "."
+    )
 
 
 @main.command()
@@ -128,9 +143,7 @@ def vitest(clone: Path, projects: str, files: int) -> None:
     """Compare with `vitest related`, through its API. The clone's dependencies must be installed."""
     project = Project(clone)
     paths = project.sample(files, ".ts", ".tsx")
-    related = json.dumps([str(project.clone / path) for path in paths])
-    output = project.output("node", "--input-type=module", "--eval", _VITEST_RELATED, related, projects)
-    suite, *answers = map(project.relative, json.loads(output.splitlines()[-1]))
+    suite, *answers = project.vitest_related([[path] for path in paths], projects)
     project.compare(dict(zip(paths, answers, strict=True)), suite)
 
 
