@@ -28,17 +28,17 @@ def record(repo: Path | None, command: tuple[str, ...]) -> None:
 
     settings = read_settings()
     recording = run(repo or Path(), command, settings)
-    if recording.test_map is None:
+    if not recording.maps:
         click.echo(f"No map was stored, and any earlier one is kept. {printable(recording.problem)}", err=True)
         raise SystemExit(recording.status)
-    header = recording.test_map.header
-    tests = count(
-        sum(context.kind == "test" for context in header.contexts),
-        "test file" if header.by_function else "test function",
-    )
-    edits = f", with {count(len(header.uncommitted), 'uncommitted file')}" if header.uncommitted else ""
-    always = f" {len(header.always):,} could not be traced in full, and will always run." if header.always else ""
-    click.echo(f"Recorded {tests} at {header.commit[:10]}{edits}.{always}", err=True)
+    for header in (test_map.header for test_map in recording.maps):
+        tests = count(
+            sum(context.kind == "test" for context in header.contexts),
+            "test file" if header.by_function else "test function",
+        )
+        edits = f", with {count(len(header.uncommitted), 'uncommitted file')}" if header.uncommitted else ""
+        always = f" {len(header.always):,} could not be traced in full, and will always run." if header.always else ""
+        click.echo(f"Recorded {tests} at {header.commit[:10]}{edits}.{always}", err=True)
     if settings.postgres_url:
         from releaseguard.index.sharing.nightly import share_recording
 

@@ -5,10 +5,8 @@ The scripts in `node/` arrive through NODE_OPTIONS, so they reach the runner thr
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,11 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from agents.evidence.code.javascript_functions import Scope, scopes_of
 from agents.selective_test.maps.model import FAILED, IMPORTED, Context, Header, MapBuilder, TestMap
-from releaseguard.index.recording.run import NotRecorded, Run
-
-_RUNNER = re.compile(r"(^|[\s/])(vitest|jest)(\.m?js|\.cmd|@\S+)?(\s|$)")
-_PYTHON = re.compile(r"\b(pytest|python[\d.]*|tox|nox)(\s|$)")
-_LAUNCHERS = ("npm", "npx", "pnpm", "pnpx", "yarn", "corepack", "node")
+from releaseguard.index.recording.run import NoTests, NotRecorded, Recorder, Run
 
 Spans = list[tuple[int, int]]
 
@@ -42,18 +36,7 @@ class _Record(BaseModel):
     """Folders that were listed, and files that were checked for."""
 
 
-def takes(run: Run) -> bool:
-    """Whether the command names Vitest or Jest, or is a package's script that does not start Python."""
-    line, launched = " ".join(run.command), Path(run.command[0]).stem in _LAUNCHERS
-    if launched:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            scripts = json.loads((run.folder / "package.json").read_bytes())["scripts"]
-            line = " ".join([line, *(scripts[word] for word in run.command[1:] if word in scripts)])
-    runner, python = _RUNNER.search(line), _PYTHON.search(line)
-    return bool(runner and runner.start() < python.start()) if python else bool(runner or launched)
-
-
-def record(run: Run) -> TestMap:
+def start(run: Run) -> Recorder:
     folder = shutil.copytree(
         Path(__file__).with_name("node"), run.scratch.resolve() / "node", copy_function=shutil.copy
     )
@@ -64,14 +47,16 @@ def record(run: Run) -> TestMap:
     options = f"{os.environ.get('NODE_OPTIONS', '')} --require {preload}".strip()
     # Code from Node's compile cache lacks the positions that V8's coverage needs.
     variables = {"NODE_OPTIONS": options, "NODE_DISABLE_COMPILE_CACHE": "1", "RG_RECORDING_STARTED": ""}
-    run.execute(run.command, {**os.environ, **variables})
+    return Recorder(variables, lambda: _read(run, folder / "output"))
 
+
+def _read(run: Run, output: Path) -> TestMap:
     assembly, finished = _Assembly(run), False
-    for found in _records(folder / "output"):
+    for found in _records(output):
         assembly.add(found)
         finished |= found.finished
     if not assembly.tests:
-        raise NotRecorded("No Vitest or Jest test file ran. A wrapper has to pass NODE_OPTIONS on.")
+        raise NoTests("No Vitest or Jest test file ran. A wrapper has to pass NODE_OPTIONS on.")
     if not finished:
         raise NotRecorded("The test run stopped early.")
     return assembly.finish()

@@ -11,21 +11,24 @@ from agents.evidence.code.python_outline.extract import OUTLINES
 from agents.evidence.code.python_outline.memoized import memoized_by_file
 from agents.evidence.code.python_outline.model import Outline
 from agents.selective_test.maps.model import TestMap
-from releaseguard.index.recording.run import Run
+from releaseguard.index.recording.run import Recorder, Run
 from releaseguard.index.recording.streams import Assembly
 
 _PACKAGE = "_releaseguard_recorder"
 _GENERATED_CODE_LINES = 3
 
 
-def record(run: Run) -> TestMap:
+def start(run: Run) -> Recorder:
     modules = {path: blob for path, blob in run.evidence.head.blob_ids.items() if path.endswith(".py")}
     outlines, uncommitted = load_facts(run.evidence, OUTLINES, modules), _uncommitted(run)
-    run.execute(run.command, _install(run.scratch, run.root, outlines))
-    assembly = Assembly(outlines)
-    for stream in sorted((run.scratch / "output").iterdir()):
-        assembly.read(stream)
-    return assembly.finish(run.commit, run.suite, uncommitted)
+
+    def read() -> TestMap:
+        assembly = Assembly(outlines)
+        for stream in sorted((run.scratch / "output").iterdir()):
+            assembly.read(stream)
+        return assembly.finish(run.commit, run.suite, uncommitted)
+
+    return Recorder(_install(run.scratch, run.root, outlines), read)
 
 
 def _uncommitted(run: Run) -> dict[str, str | None]:
@@ -50,10 +53,9 @@ def _install(scratch: Path, root: Path, outlines: Mapping[str, Outline]) -> dict
         "ignored": [".git/", ".pytest_cache/", ".hypothesis/"],
     }
     (scratch / "project").write_bytes(marshal.dumps(listed, 2))
-    variables = {name: value for name, value in os.environ.items() if name != "RG_RECORDING_FOR"}
-    return variables | {
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(scratch), variables.get("PYTHONPATH")))),
-        "PYTEST_PLUGINS": ",".join(filter(None, (f"{_PACKAGE}.plugin", variables.get("PYTEST_PLUGINS")))),
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(scratch), os.environ.get("PYTHONPATH")))),
+        "PYTEST_PLUGINS": ",".join(filter(None, (f"{_PACKAGE}.plugin", os.environ.get("PYTEST_PLUGINS")))),
     }
 
 

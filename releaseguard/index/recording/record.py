@@ -1,9 +1,12 @@
-"""Recording a test command with the runner that it names, and storing the map."""
+"""Recording a test command with the runners that it starts, and storing their maps."""
 
+import json
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents.evidence import Evidence
@@ -14,18 +17,18 @@ from arbitration.policy import Policy
 from releaseguard.changes.git import git_change
 from releaseguard.changes.revisions import find_repository, place_of
 from releaseguard.index.recording import go, javascript, python
-from releaseguard.index.recording.run import NotRecorded, Run
+from releaseguard.index.recording.run import NoTests, NotRecorded, Recorder, Run
 from releaseguard.settings.model import Settings
 from releaseguard.system.errors import InputError
 from releaseguard.system.files import require_writable, scratch_folder
 
-_RUNNERS: tuple[tuple[Callable[[Run], bool], Callable[[Run], TestMap]], ...] = (
-    (go.takes, go.record),
-    (javascript.takes, javascript.record),
-    # Last, since any script or wrapper may start Python.
-    (lambda run: True, python.record),
+_RECORDERS: tuple[tuple[re.Pattern[str], Callable[[Run], Recorder]], ...] = (
+    (re.compile(r"\b(pytest|python[\d.]*|tox|nox|django-admin|\w+\.py)(\s|$)"), python.start),
+    (re.compile(r"(^|[\s/])(vitest|jest)(\.m?js|\.cmd|@\S+)?(\s|$)"), javascript.start),
 )
-"""Whether a runner takes a command, and how it records one. The first that takes it is used."""
+"""How a command names a recorder's runners. One that names none, such as `make test`, gets every recorder."""
+_LAUNCHERS = ("npm", "npx", "pnpm", "pnpx", "yarn", "corepack", "node")
+_WRAPPED_GO = "Go's tests cannot be recorded behind another program. Run `analyzer record -- go test ./...`."
 _SUITE_VARIABLES = ("PYTEST_ADDOPTS", "DJANGO_SETTINGS_MODULE", "TOXENV", "TOX_ENV_NAME")
 
 
@@ -33,7 +36,7 @@ _SUITE_VARIABLES = ("PYTEST_ADDOPTS", "DJANGO_SETTINGS_MODULE", "TOXENV", "TOX_E
 class Recording:
     status: int
     """The test run's exit status."""
-    test_map: TestMap | None = None
+    maps: Sequence[TestMap] = ()
     problem: str = ""
 
 
@@ -50,14 +53,47 @@ def record(folder: Path, command: Sequence[str], settings: Settings) -> Recordin
         suite, edited = _suite(root, folder, command), set(paths_of(change.files))
         run = Run(command, folder, root, commit, suite, evidence, edited, Path(scratch))
         try:
-            test_map = next(runner for takes, runner in _RUNNERS if takes(run))(run)
+            maps = [go.record(run)] if go.takes(run) else _record_command(run)
         except NotRecorded as problem:
             return Recording(run.status, problem=str(problem))
     try:
-        save(index, test_map)
+        for test_map in maps:
+            save(index, test_map)
     except (OSError, sqlite3.Error) as error:
         return Recording(run.status, problem=f"Cannot write to {index} ({error}). Set RG_INDEX to a writable folder.")
-    return Recording(run.status, test_map)
+    return Recording(run.status, maps)
+
+
+def _record_command(run: Run) -> list[TestMap]:
+    """Run the command as given, and return a map from each recorder that saw tests."""
+    line = _with_scripts(run)
+    starts = [start for named, start in _RECORDERS if named.search(line)] or [start for _, start in _RECORDERS]
+    suites = (run.suite, short_digest([run.suite]))  # Maps of one suite would replace each other.
+    recorders = [start(replace(run, suite=suite)) for start, suite in zip(starts, suites, strict=False)]
+    variables = {name: value for name, value in os.environ.items() if name != "RG_RECORDING_FOR"}
+    for recorder in recorders:
+        variables |= recorder.variables
+    run.execute(run.command, variables)
+    maps, problems = [], []
+    for recorder in recorders:
+        try:
+            maps.append(recorder.read())
+        except NoTests as problem:
+            problems.append(str(problem))
+    if not maps:
+        is_go = recorders[1:] and any((run.folder / name).is_file() for name in ("go.mod", "go.work"))
+        raise NotRecorded(" ".join([_WRAPPED_GO, *problems] if is_go else problems))
+    return maps
+
+
+def _with_scripts(run: Run) -> str:
+    """Return the command as one line, followed by any script of `package.json` that it names."""
+    words = list(run.command)
+    if Path(words[0]).stem in _LAUNCHERS:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            scripts = json.loads((run.folder / "package.json").read_bytes())["scripts"]
+            words += [str(scripts[word]) for word in words[1:] if word in scripts]
+    return " ".join(words)
 
 
 def _suite(root: Path, folder: Path, command: Sequence[str]) -> str:

@@ -1,12 +1,14 @@
 """One run of the user's test command, as each runner's module is given it."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from agents.evidence import Evidence
+from agents.selective_test.maps.model import TestMap
 from releaseguard.system.errors import InputError
 
 _GRACE_SEC = 5
@@ -14,6 +16,17 @@ _GRACE_SEC = 5
 
 class NotRecorded(Exception):
     """No test map was recorded. The message says why, as a sentence."""
+
+
+class NoTests(NotRecorded):
+    """The command started none of a recorder's runners."""
+
+
+class Recorder(NamedTuple):
+    variables: dict[str, str]
+    """What the command needs in its environment to load the recorder."""
+    read: Callable[[], TestMap]
+    """Builds the map, once the command has ended."""
 
 
 @dataclass

@@ -13,7 +13,7 @@ from typing import Any
 from agents.evidence.code.python_outline.model import Outline, qualified
 from agents.selective_test.maps.model import FAILED, LEFT_OUT, SKIPPED, Context, Header, Layout, MapBuilder, TestMap
 from releaseguard.index.recording.recorder.scopes import LINE_BITS, Key
-from releaseguard.index.recording.run import NotRecorded
+from releaseguard.index.recording.run import NoTests, NotRecorded
 
 _UNFOLLOWED = "it starts a process that could not be followed"
 _OUTCOMES = {"failed": FAILED, "untraced": "it runs code that could not be traced"}
@@ -105,8 +105,8 @@ class Assembly:
     def finish(self, commit: str, suite: str, uncommitted: dict[str, str | None]) -> TestMap:
         sessions, builder = self._sessions, self._builder
         if not any(sessions.outcomes.values()):
-            raise NotRecorded(
-                "No test ran under pytest or unittest. The command has to pass PYTHONPATH and PYTEST_PLUGINS on."
+            raise NoTests(
+                "No test ran under pytest or unittest. A wrapper has to pass PYTHONPATH and PYTEST_PLUGINS on."
             )
         for owner, ended, seen in self._children:  # A pool or a server also works for the tests that it outlives.
             for test in sessions.begun_after(owner, ended):

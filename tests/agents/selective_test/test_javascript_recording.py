@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -199,3 +200,21 @@ def test_a_file_that_failed_was_partly_skipped_or_loaded_a_build_is_not_trusted(
     assert analyzer("record", "--", "jest", "-i", "--no-watchman", cwd=repo.path).returncode == 1
     edit(repo, "lib.js", "1", "2")
     assert select(repo).metadata["skippable"] == ["idle.test.js"]
+
+
+def test_a_wrapper_that_runs_python_and_jest_stores_a_map_of_each(repo):
+    program("jest")
+    two = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n    def test_b(self): pass\n"
+    repo.commit(
+        {
+            ".gitignore": "__pycache__\n",
+            "package.json": '{"jest": {"transform": {}}}',
+            "a.test.js": 'test("a", () => {});\n',
+            "test_two.py": two,
+            "check": f"{sys.executable} -m unittest && jest -i --no-watchman\n",
+        }
+    )
+    assert analyzer("record", "--", "sh", "check", cwd=repo.path).returncode == 0
+    edit(repo, "test_two.py", "test_a(self): pass", "test_a(self): 1")
+    plan = select(repo).metadata
+    assert (chosen(plan), plan["skippable"]) == ({"a"}, ["a.test.js", "test_two.py::T::test_b"])
