@@ -126,7 +126,9 @@ class ModuleSeeds:
         wanted = {f".{name}", f".{module_name(self._path)}"}
         for path in sorted({site.path for site in self._rebased.sites(f".{name}") if site.unit["kind"] == "import"}):
             units = self._rebased.outline("head", path)["units"]
-            if any(unit["kind"] == "import" and wanted.issubset(unit["uses"]) for unit in units):
+            sources = [unit["source"] for unit in units if unit["kind"] == "import" and wanted.issubset(unit["uses"])]
+            # A library may have a module of the same name.
+            if any(source.partition(".")[0] in ("", *self._rebased.module_names) for source in sources):
                 yield self._edges.anywhere(path, f"{code(path)} imports {code(name)}, which the change removes.")
 
     def _registered(self, unit: Unit) -> Iterator[Node]:

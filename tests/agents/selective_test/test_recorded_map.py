@@ -143,3 +143,13 @@ def test_a_map_from_unrelated_history_is_a_finding(shop):
     edit(shop, PRICE, "amount - 50", "amount - 51")
     result = select(shop)
     assert "shares no history" in result.findings[0].title and result.metadata["run_all"]
+
+
+def test_a_library_module_of_the_same_name_is_no_broken_import(shop):
+    shop.commit({"shop/decoder.py": "from json.decoder import JSONDecoder\n\nA = 1\n"})
+    edit(shop, TAX, "import json", "import json\nfrom json.decoder import JSONDecoder\nfrom shop.decoder import A")
+    shop.commit()
+    edit(shop, "shop/decoder.py", "from json.decoder import JSONDecoder", "")
+    assert not select(shop).metadata["run_all"]
+    edit(shop, "shop/decoder.py", "A = 1", "")
+    assert "imports `A`, which the change removes" in select(shop).metadata["reason"]
