@@ -22,9 +22,12 @@ def labels(tests: list[str], folder: Path) -> list[str]:
 
 
 def whole_suite(folder: Path) -> list[str]:
-    """Return `--`, which leaves the runner to discover, or every module if discovery would miss some."""
+    """Return `--`, which leaves the runner to discover, or every module if discovery would miss some.
+
+    A project's own `runtests.py` also gets the modules, since it often takes each argument for a name.
+    """
     modules = dict(_modules(folder, lambda place: is_searched(place, folder))) or dict(_modules(folder, _may_be_source))
-    if all(modules.values()):
+    if all(modules.values()) and not any(folder.glob("run*tests.py")):
         return ["--"]
     return labels([path.relative_to(folder).as_posix() for path in modules], folder) or ["--"]
 

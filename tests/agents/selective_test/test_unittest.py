@@ -224,3 +224,10 @@ def test_the_whole_suite_is_spelled_out_where_discovery_would_miss_it(repo):
     assert whole_suite(repo.path) == ["apps.shop.tests"]
     repo.write({"test_a.py": "", "tests/test_b.py": ""})
     assert whole_suite(repo.path) == ["test_a", "tests.test_b"]
+
+
+def test_a_projects_own_runner_is_given_names_for_the_whole_suite(repo):
+    repo.write({"shop/__init__.py": "", "shop/tests.py": ""})
+    assert whole_suite(repo.path) == ["--"]
+    repo.write({"runtests.py": ""})
+    assert whole_suite(repo.path) == ["shop.tests"]
