@@ -20,7 +20,7 @@ from arbitration.paths import folder_of, name_of
 from arbitration.text import code, split_lines
 
 _MAX_CALL_DEPTH = 4
-_BRANCH_LABEL = re.compile(r"(} *)?(case|default|when|catch|rescue|else)\b|.*=>")
+_BRANCH_LABEL = re.compile(r"(} *)?(case|default|when|catch|rescue|else)\b|.*=>|.*:$")
 """Such a line counts as run only by the tests that take its branch, while an edit decides which tests do."""
 _AT_MARGIN = re.compile(r"\w(?!\w*:)")
 
@@ -179,7 +179,8 @@ class LineSelector:
             functions = self._map.header.functions.get(path, ())
             spans = [span for span in functions if all(span[0] <= line <= span[1] for line in lines)]
             known = all(line in measured for line in lines)
-            if known and then == base and not any(map(_BRANCH_LABEL.match, touched)):
+            beside = [line.strip() for line in base[max(start - 1, 0) : start + 1]] if start == stop else []
+            if known and then == base and not any(map(_BRANCH_LABEL.match, (*touched, *beside))):
                 contexts = union(measured[line] for line in lines)
             elif spans:
                 contexts = self._map.ran(path, *max(spans))

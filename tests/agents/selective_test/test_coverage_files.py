@@ -44,8 +44,18 @@ def test_a_missing_file_is_no_map(repo, tmp_path):
 
 
 def test_a_line_outside_every_function_is_not_bounded(repo, lcov):
+    lcov.write_text(LCOV.replace("calc::", ""))
     edit(repo, "calc/calc.go", "Base = 1", "Base = 2")
     assert "no measured function" in select(repo, lcov).metadata["reason"]
+
+
+def test_a_line_added_above_an_else_selects_all_who_ran_the_function(repo, lcov):
+    repo.commit({"a.c": "void f() {\n  if (a) {\n    if (b) {\n      x();\n    }\n  } else {\n  }\n}\n"})
+    ran = {"both": (2, 3, 4, 5), "first": (2, 3), "neither": (2, 6)}
+    records = {name: "".join(f"DA:{line},1\n" for line in lines) for name, lines in ran.items()}
+    lcov.write_text("".join(f"TN:{name}\nSF:a.c\nFN:1,8,f\n{text}end_of_record\n" for name, text in records.items()))
+    edit(repo, "a.c", "  } else", "    y();\n  } else")
+    assert chosen(select(repo, lcov).metadata) == set(ran)
 
 
 def test_an_indexed_file_stays_with_its_commit(repo, lcov):
