@@ -103,7 +103,8 @@ def _statically(change: Change, evidence: Evidence) -> Selection:
 def _adds_to(better: list[_Used], test_map: TestMap, changed: set[str], evidence: Evidence) -> bool:
     """Whether it saw a test or a changed file that better maps did not. If not, its suite lives on in them."""
     header = test_map.header
-    if header.level == "L2" and set(map(language_of, changed)).isdisjoint(map(language_of, test_map.paths)):
+    other_languages = set(map(language_of, changed)).isdisjoint(map(language_of, test_map.paths))
+    if header.level == "L2" and other_languages and all(map(is_code, changed)):
         return False
     if header.level == "L3" and (changed & test_map.paths).difference(*(each.paths for each in better)):
         return True
@@ -126,9 +127,13 @@ def _with_map(test_map: TestMap, age: int, changed: set[str], change: Change, ev
 
             selection = select_by_names(rebased, changed)
         else:
+            from agents.selective_test.impact.by_declarations import GoSelector, is_go_map
             from agents.selective_test.impact.by_lines import LineSelector
 
-            selection = LineSelector(rebased, evidence).select(changed)
+            if is_go_map(test_map):
+                selection = GoSelector(test_map, evidence, changed).select()
+            else:
+                selection = LineSelector(rebased, evidence).select(changed)
     selection.confidence *= max(1 - _AGE_PENALTY * age, 0)
     return selection
 

@@ -8,6 +8,8 @@ from functools import lru_cache
 from arbitration.paths import PathKind, classify, extension_of, folder_of, is_code, is_test_name, name_of
 
 JAVASCRIPT_EXTENSIONS = frozenset({"js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"})
+GO_TEST_NAME = re.compile(r"(?:Test(?!Main\b)|Example|Fuzz)(?![a-z])\w*")
+_GO_TEST = re.compile(rf"^func\s+({GO_TEST_NAME.pattern})\s*\(", re.MULTILINE)
 _TEST_AFFIX = re.compile(r"^test_|[._](test|spec)(-d)?$|(?<=[a-z0-9])Tests?$")
 _NAMED_AFTER_FOLDER = ("__init__", "index", "mod", "tests")
 _LAYOUT_FOLDERS = frozenset({"", "src", "lib", "main", "test", "tests", "__tests__", "spec", "unit", "functional"})
@@ -31,6 +33,11 @@ def is_runnable_test(path: str) -> bool:
     if extension_of(path) == "py" and folders[-1:] == ["fixtures"]:
         folders.pop()  # Tests of the fixtures themselves. A sample project would have a folder of its own.
     return {"testdata", "fixtures", "__fixtures__"}.isdisjoint(folders)
+
+
+def go_tests_in(text: str) -> list[str]:
+    """Return the names of a Go test file's tests, examples and fuzz targets."""
+    return _GO_TEST.findall(text)
 
 
 class NamedTests:

@@ -1,16 +1,13 @@
 """One selection from the maps of several suites. A test is skipped only on the word of a map that saw it run."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatch
 
 from agents.evidence.trees import Tree
 from agents.selective_test.maps.model import NOT_RUN, Header, Layout
-from agents.selective_test.naming import JAVASCRIPT_EXTENSIONS, is_runnable_test
+from agents.selective_test.naming import JAVASCRIPT_EXTENSIONS, go_tests_in, is_runnable_test
 from agents.selective_test.selection import IGNORED, UNSEEN, Selection, is_under, prefixes_of
 from arbitration.paths import extension_of, folder_of, name_of
-
-_GO_TEST = re.compile(r"^func ((?:Test|Fuzz)(?![a-z]|Main\()\w*)\(", re.MULTILINE)
 
 
 def language_of(path: str) -> str:
@@ -86,5 +83,7 @@ def _ignores(layout: Layout, path: str) -> bool:
 
 
 def _go_tests(path: str, head: Tree, known: set[str]) -> Iterator[str]:
-    tests = (f"{folder_of(path) or '.'}::{name}" for name in _GO_TEST.findall(head.text(path) or ""))
+    names = go_tests_in(head.text(path) or "")
+    # An example without output is compiled and never run, so no map has it.
+    tests = (f"{folder_of(path) or '.'}::{name}" for name in names if not name.startswith("Example"))
     return (test for test in tests if test not in known)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from agents.evidence.code.go_mod import read_directives
 from agents.evidence.documents import ParseError
+from agents.selective_test.naming import go_tests_in
+from arbitration.paths import folder_of
 from arbitration.text import decode
 
 _CONSTRAINED_TEXT = re.compile(rb'^(//go:build|// *\+build)\s|^\s*(import\s+)?"C"', re.MULTILINE)
@@ -43,6 +45,14 @@ def why_left_out(package: str, folder: Path) -> str | None:
     if module and module not in (_nearest("go.mod", folder), *_workspace_members(folder)):
         return f"it is in another module. Run this command in {os.path.relpath(module, folder)} too"
     return f"go.mod ignores it. Run `go test {package}` here" if _ignores(module, folder / package) else None
+
+
+def tests_of_package(test: str, folder: Path) -> list[str]:
+    """Spell out a test file as the tests of its package, so that one `-run` pattern can still narrow the others."""
+    package = folder_of(test)
+    files = sorted((folder / package).glob("*_test.go")) if test.endswith("_test.go") else ()
+    names = [name for file in files if file.is_file() for name in go_tests_in(decode(file.read_bytes()))]
+    return [f"{package or '.'}::{name}" for name in names] or [test]
 
 
 def _always_builds(package: Path) -> bool:

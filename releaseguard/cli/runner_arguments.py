@@ -17,7 +17,7 @@ from agents.selective_test.static.runners import go_arguments, jest_arguments, v
 from arbitration.metadata.selective_test import SelectedTests
 from arbitration.paths import is_code
 from arbitration.text import decode
-from releaseguard.cli.go_packages import buildable, why_left_out
+from releaseguard.cli.go_packages import buildable, tests_of_package, why_left_out
 from releaseguard.cli.unittest_labels import is_searched, labels, whole_suite
 
 _NOTHING = {
@@ -76,6 +76,8 @@ def _arguments(runner: str, plan: SelectedTests, root: Path, folder: Path) -> li
         tests = [test for test in tests if test not in uncollected]
     if any("\n" in test or "\r" in test for test in tests):
         return _EVERYTHING.get(runner) or _test_paths(folder)
+    if runner == "go" and any("::" in test for test in tests):
+        tests = [named for test in tests for named in tests_of_package(test, folder)]
     writers = {"pytest": _pytest_arguments, "go": go_arguments, "jest": jest_arguments, "vitest": vitest_arguments}
     return writers[runner](tests) or _NOTHING[runner]
 

@@ -1,5 +1,6 @@
 """Runs a Go module's tests one at a time, and writes their cover profiles as per-test LCOV."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -17,6 +18,8 @@ _TESTED = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}"
 _LOCATED = "{{if .Module}}{{.ImportPath}}\t{{.Module.Path}}\t{{.Dir}}{{end}}"
 _TIMEOUT = "-test.timeout=10m"  # As `go test` sets it.
 _BLOCK = re.compile(r"^(.+)/([^/\n]+):(\d+)\.\d+,(\d+)\.\d+ (\d+) (\d+)$", re.MULTILINE)
+_LOOKED_AT = re.compile(r"^(open|stat|chdir) (.+)$", re.MULTILINE)
+_STARTED_A_PROCESS = re.compile(r"^os/exec/exec\.go:.* [1-9]\d*$", re.MULTILINE)
 _FUNCTION = re.compile(r"^func .*[{(,]\n(?:(?!func |}).*\n)*}", re.MULTILINE)  # As gofmt lays one out.
 
 Hits = dict[str, dict[int, int]]
@@ -43,6 +46,10 @@ class GoTests:
         self._root, self._folder, self._log = root.resolve(), folder, log
         self.failed: list[str] = []
         self.skipped: list[str] = []
+        self.with_processes: list[str] = []
+        """Tests that started a process, whose work no profile shows."""
+        self.reads: dict[str, set[str]] = {}
+        """The files that each test opened or checked for, and the folders that it listed, with a final slash."""
         self._flags = flags or Flags()
         self.ran = 0
         patterns = patterns or self._main_modules()
@@ -69,7 +76,7 @@ class GoTests:
                 folder = self._folders[package]
                 self._log(f"[{number}/{len(self._packages)}] {folder}")
                 # `atomic` counts, and is the one mode that also works with GOFLAGS=-race.
-                cover = "-covermode=atomic", f"-coverpkg={self._measured}"
+                cover = "-covermode=atomic", f"-coverpkg={self._measured},os/exec"
                 self._go("test", "-c", "-vet=off", "-o", str(binary), *cover, package)
                 for name in self._names(binary, folder):
                     profile.unlink(missing_ok=True)
@@ -84,7 +91,8 @@ class GoTests:
 
     def _run_one(self, binary: Path, folder: str, name: str, profile: Path) -> Hits:
         command = [str(binary), f"-test.run=^{name}$", f"-test.coverprofile={profile}", "-test.v", _TIMEOUT]
-        done = _start([*command, *self._flags.test], self._root / folder)
+        log = profile.with_name("test.log")  # What `go test` itself decides by whether a cached result still holds.
+        done = _start([*command, f"-test.testlogfile={log}", *self._flags.test], self._root / folder)
         self.ran += 1
         if f"--- SKIP: {name} " in done.stdout or f"=== RUN   {name}\n" not in done.stdout:
             self.skipped.append(f"{folder}::{name}")
@@ -96,7 +104,25 @@ class GoTests:
                 f"{folder}::{name} ended without whole coverage, and a map that lacked it would never select it. "
                 "Fix the test, or leave its package out."
             )
-        return read_profile(decode(profile.read_bytes()), self._folders)
+        counts = decode(profile.read_bytes())
+        if _STARTED_A_PROCESS.search(counts):
+            self.with_processes.append(f"{folder}::{name}")
+        self.reads[f"{folder}::{name}"] = set(self._files_in(log, self._root / folder))
+        return read_profile(counts, self._folders)
+
+    def _files_in(self, log: Path, folder: Path) -> Iterator[str]:
+        """Yield the repository's paths in a test's log. `folder` is where the test began."""
+        lines = os.fsdecode(log.read_bytes()) if log.exists() else ""  # A TestMain may leave without running tests.
+        for action, name in _LOOKED_AT.findall(lines):
+            path = Path(os.path.realpath(folder / name.replace("\0", "")))
+            if action == "chdir":
+                folder = path
+            elif path.is_relative_to(self._root):
+                relative = "/".join(path.relative_to(self._root).parts)
+                if not path.is_dir():
+                    yield relative
+                elif action == "open":
+                    yield f"{relative}/"
 
     def _main_modules(self) -> list[str]:
         folders = list(filter(None, self._go("list", "-m", "-f", "{{.Dir}}").splitlines()))

@@ -18,7 +18,7 @@ _Embeds = dict[str, list[str]]
 _embeds_by_folder: WeakKeyDictionary[Sources, dict[str, _Embeds | None]] = WeakKeyDictionary()
 
 
-def _is_compiled(path: str) -> bool:
+def is_compiled(path: str) -> bool:
     return path.endswith(".go") and "testdata" not in path.split("/") and not name_of(path).startswith((".", "_"))
 
 
@@ -47,7 +47,7 @@ def _embeds_in(folder: str, sources: Sources) -> _Embeds | None:
     """The `//go:embed` patterns by file, or None if the folder is no package. Cached: each changed file below asks."""
     known = _embeds_by_folder.setdefault(sources, {})
     if folder not in known:
-        files = list(filter(_is_compiled, sources.files_in(folder)))
+        files = list(filter(is_compiled, sources.files_in(folder)))
         found = {file: facts["embeds"] for file, facts in sources.facts(GO_FACTS, files).items() if facts["embeds"]}
         known[folder] = found if files else None
     return known[folder]
@@ -62,7 +62,7 @@ def _embeds(pattern: str, parts: list[str]) -> bool:
 def _compiled(sources: Sources) -> list[str]:
     # Vendored code imports nothing of ours, so it matters only when it changes.
     with_vendored = any(map(_is_vendored, sources.changed))
-    return [path for path in sources.paths if _is_compiled(path) and (with_vendored or not _is_vendored(path))]
+    return [path for path in sources.paths if is_compiled(path) and (with_vendored or not _is_vendored(path))]
 
 
 def _parse(sources: Sources) -> dict[str, GoFacts]:
@@ -80,7 +80,7 @@ def _graph(sources: Sources) -> Graph:
             graph.link(path, [("package", folder), ("tests", folder)])
         else:
             graph.link(("package", folder), [path])
-    data = sorted(path for path in sources.changed if not _is_compiled(path))
+    data = sorted(path for path in sources.changed if not is_compiled(path))
     for path, found in facts.items():
         graph.link(path, (("package", folder) for name in found["imports"] for folder in modules.resolve(name, path)))
         if path.endswith("_test.go"):

@@ -1,6 +1,7 @@
 """Recording `go test`. Go measures only whole runs, so the command's tests are run one at a time."""
 
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,8 +40,13 @@ def record(run: Run) -> TestMap:
         test_map = None
     if test_map is None:
         raise NotRecorded("No Go test ran in a package with code to measure.")
-    always = dict.fromkeys(tests.skipped, SKIPPED) | dict.fromkeys(tests.failed, FAILED)
-    return replace(test_map, header=test_map.header.model_copy(update={"always": always, "artifact": ""}))
+    always = dict.fromkeys(tests.with_processes, "it starts a process that could not be followed")
+    always |= dict.fromkeys(tests.skipped, SKIPPED) | dict.fromkeys(tests.failed, FAILED)
+    reads: defaultdict[str, int] = defaultdict(int)
+    for number, context in enumerate(test_map.header.contexts):
+        for path in tests.reads[context.name]:
+            reads[path] |= 1 << number
+    return replace(test_map, header=test_map.header.model_copy(update={"always": always, "artifact": ""}), reads=reads)
 
 
 def parse(words: list[str]) -> tuple[list[str], Flags]:
