@@ -119,6 +119,12 @@ def _hold_events(request: LiveRequest) -> Iterator[tuple[float, bool, Person]]:
     yield from ((review.at, False, review.author) for review in request.reviews if review.state is ReviewState.APPROVED)
 
 
+def positions(request: LiveRequest, policy: StampPolicy) -> tuple[list[str], ...]:
+    """Return all that the gates take from comments, reviews and reactions."""
+    reviewing = people_reviewing(request, policy) + bots_reviewing(request, policy)
+    return holding(request), requesting_changes(request), reviewing, vouching(request, policy)
+
+
 def vouching(request: LiveRequest, policy: StampPolicy) -> list[str]:
     """Independent maintainers and reviewer bots whose approval is of the current head."""
     return sorted(

@@ -16,16 +16,19 @@ Payload = Mapping[str, Any]
 
 _CLOCK_TOLERANCE_SEC = 300
 _EVENT_HEADERS = ("x-gitea-event", "x-forgejo-event", "x-github-event")
-_CHANGES = {"opened", "reopened", "ready_for_review", "synchronize", "synchronized"}
+_CHANGES = {"opened", "reopened", "ready_for_review", "converted_to_draft", "synchronize", "synchronized"}
 _CI_EVENTS = ("status", "check_run", "check_suite", "workflow_run")
 _LABELLINGS = {"labeled", "unlabeled", "label_updated", "label_cleared"}
-_REVIEW_EVENTS = {"pull_request_review", "pull_request_approved", "pull_request_rejected"}  # Gitea's are the last two.
+_COMMENT_EVENTS = ("issue_comment", "pull_request_comment", "pull_request_review_comment")
+# All but the first are Gitea's.
+_REVIEW_EVENTS = {"pull_request_review", "pull_request_approved", "pull_request_rejected", "pull_request_comment"}
 _GITLAB_REVIEWS = ("approval", "approved", "unapproval", "unapproved")
 _DRAFT_TITLE = re.compile(r"draft:|\[draft\]|\(draft\)", re.IGNORECASE)
 
 
 class Event(NamedTuple):
-    kind: Literal["changed", "labelled", "commented", "reviewed", "queued", "target-moved", "pipeline"]
+    kind: Literal["changed", "labelled", "commented", "discussed", "reviewed", "queued", "target-moved", "pipeline"]
+    """Only a new comment in the main discussion is `commented`, and may be a command. Other talk is `discussed`."""
     repository: str
     number: int
     """0 if it names only a branch or a commit."""
@@ -33,6 +36,9 @@ class Event(NamedTuple):
     """Those that came or went, if the payload says."""
     comment_id: int | None = None
     comment: str = ""
+    """The text of the comment or review."""
+    other_texts: tuple[str, ...] | None = ()
+    """What an edit replaced, or a thread's comments. None if the payload does not show all that changed."""
     branch: str | None = None
     commit: str | None = None
     """Set if a check on it ended."""
@@ -69,18 +75,20 @@ def _has_standard_signature(headers: Mapping[str, str], body: bytes, token: byte
 def github_style_event(edits: tuple[str, ...], headers: Headers, payload: Payload) -> Event | None:
     """Read GitHub's or Gitea's event. `edits` are the keys in `changes` that call for a new verdict."""
     event, action = next(filter(None, map(headers.get, _EVENT_HEADERS)), ""), payload.get("action")
-    if event in ("issue_comment", "pull_request_comment") and action == "created":
-        issue, comment = payload.get("issue") or payload["pull_request"], payload["comment"]
-        if "pull_request" in payload or issue.get("pull_request") or payload.get("is_pull"):
-            repository = payload["repository"]["full_name"]
-            return Event("commented", repository, issue["number"], (), comment["id"], comment["body"] or "")
+    if event in _COMMENT_EVENTS and action in ("created", "edited", "deleted"):
+        return _comment_event(event, payload)
+    if event == "pull_request_review_thread":
+        texts = tuple(comment["body"] or "" for comment in payload["thread"]["comments"])
+        return Event(
+            "discussed", payload["repository"]["full_name"], payload["pull_request"]["number"], other_texts=texts
+        )
     if event == "push":
         return _push_event(payload["repository"]["full_name"], payload)
     if event == "merge_group" and action == "checks_requested":
         queued = Queued.of(payload["merge_group"])
         return Event("queued", payload["repository"]["full_name"], queued.number, queued=queued)
-    if event in _REVIEW_EVENTS and action != "edited" and payload["review"].get("state") != "commented":
-        return Event("reviewed", payload["repository"]["full_name"], payload["pull_request"]["number"])
+    if event in _REVIEW_EVENTS:
+        return _review_event(event, payload)
     if event == "pull_request" and action == "closed" and (pull := payload.get("pull_request") or {}).get("merged"):
         return Event("target-moved", payload["repository"]["full_name"], 0, branch=str(pull["base"]["ref"]))
     if event in _CI_EVENTS:
@@ -96,6 +104,27 @@ def github_style_event(edits: tuple[str, ...], headers: Headers, payload: Payloa
         return Event("changed", *request)
     named = [payload.get("label"), *(changes.get("added_labels") or ()), *(changes.get("removed_labels") or ())]
     return Event("labelled", *request, [label["name"] for label in named if label])
+
+
+def _comment_event(event: str, payload: Payload) -> Event | None:
+    issue, comment = payload.get("issue") or payload["pull_request"], payload["comment"]
+    if not ("pull_request" in payload or issue.get("pull_request") or payload.get("is_pull")):
+        return None
+    request, text = (payload["repository"]["full_name"], issue["number"]), comment["body"] or ""
+    if payload["action"] == "created" and event != "pull_request_review_comment":
+        return Event("commented", *request, comment_id=comment["id"], comment=text)
+    before = ((payload.get("changes") or {}).get("body") or {}).get("from") or ""
+    return Event("discussed", *request, comment=text, other_texts=(before,))
+
+
+def _review_event(event: str, payload: Payload) -> Event:
+    """Read a review, whose payload leaves out its comments on lines."""
+    request, review = (payload["repository"]["full_name"], payload["pull_request"]["number"]), payload["review"]
+    action = payload.get("action")
+    # A dismissal is its sender's act, whoever wrote the review.
+    text = "" if action == "dismissed" else review.get("body") or review.get("content") or ""
+    only_talks = action == "edited" or review.get("state") == "commented" or event == "pull_request_comment"
+    return Event("discussed" if only_talks else "reviewed", *request, comment=text, other_texts=None)
 
 
 def _push_event(repository: str, payload: Payload) -> Event | None:
@@ -128,13 +157,14 @@ def gitlab_event(_headers: Headers, payload: Payload) -> Event | None:
         return Event("reviewed", payload["project"]["path_with_namespace"], subject["iid"])
     if event == "merge_request" and subject.get("action") == "merge":
         return Event("target-moved", payload["project"]["path_with_namespace"], 0, branch=str(subject["target_branch"]))
-    if (
-        event == "note"
-        and subject.get("noteable_type") == "MergeRequest"
-        and subject.get("action", "create") == "create"
-    ):
+    if event == "note" and subject.get("noteable_type") == "MergeRequest":
         project, number = payload["project"]["path_with_namespace"], payload["merge_request"]["iid"]
-        return Event("commented", project, number, (), subject["id"], subject["note"])
+        if subject.get("action", "create") == "create":
+            return Event("commented", project, number, (), subject["id"], subject["note"])
+        return Event("discussed", project, number, comment=subject["note"], other_texts=None)
+    if event == "emoji" and subject.get("name") == "eyes" and payload.get("merge_request"):
+        project, number = payload["project"]["path_with_namespace"], payload["merge_request"]["iid"]
+        return Event("discussed", project, number, other_texts=None)
     if event != "merge_request" or subject.get("action") not in ("open", "reopen", "update"):
         return None
     request, changes = (payload["project"]["path_with_namespace"], subject["iid"]), payload.get("changes") or {}
@@ -144,7 +174,9 @@ def gitlab_event(_headers: Headers, payload: Payload) -> Event | None:
     if edited or subject["action"] != "update":
         return Event("changed", *request)
     if "labels" not in changes:
-        return None
+        if "requested_changes" in str(changes.get("reviewers")):  # A reviewer's state, before or after.
+            return Event("reviewed", *request)
+        return Event("discussed", *request, other_texts=None) if "blocking_discussions_resolved" in changes else None
     before, after = (
         {label["title"] for label in changes["labels"].get(when) or ()} for when in ("previous", "current")
     )

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from arbitration.stamp.people import stance_in
 from arbitration.verdict import Verdict
 from releaseguard.database.runs import RunState
 from releaseguard.forges.approvals.model import ForgeReview
@@ -22,6 +23,7 @@ from releaseguard.service.job import (
     CI_ENDED,
     COMMAND,
     COMMIT_CI,
+    DISCUSSED,
     LABELLED,
     PIPELINE,
     QUEUED,
@@ -35,7 +37,7 @@ from releaseguard.service.pipelines import queue_branch_requests, restore_status
 from releaseguard.service.recovery import close_interrupted_runs
 from releaseguard.service.slack.handler import answer_slack, report_abandoned
 from releaseguard.service.slack.routing import Action
-from releaseguard.service.waiting import look_after_ci, look_after_waiting, queue_commit_requests
+from releaseguard.service.waiting import look_after_ci, look_after_waiting, positions_changed, queue_commit_requests
 from releaseguard.service.work import Handler, Work
 from releaseguard.stamp.live.flow import When
 from releaseguard.stamp.live.reading import approvals_by
@@ -119,8 +121,23 @@ async def _last_proceeded(work: Work, live: Request) -> bool:
 async def _reviewed(work: Work) -> None:
     """Analyse again if there may be a REVIEW to lift, or to restore. Most approvals are of a PROCEED."""
     async with _open_request(work) as (context, live):
-        if live.is_open and not await _last_proceeded(work, live):
-            await flows.analyze(work, context)
+        await _heed_people(work, context, live, analyse=not await _last_proceeded(work, live))
+
+
+async def _discussed(work: Work) -> None:
+    async with _open_request(work) as (context, live):
+        await _heed_people(work, context, live, analyse=False)
+
+
+async def _heed_people(work: Work, context: RequestContext, live: Request, *, analyse: bool) -> None:
+    """Run stamp again if a hold or a review has come or gone. On a retry, its last run may be the one that failed."""
+    if not live.is_open:
+        return
+    is_approved = bool(await _own_approvals(context))
+    if work.job.attempt > 1 or await positions_changed(work, context, live, is_approved=is_approved):
+        await _catch_up(work, context, analyse=analyse)
+    elif analyse:
+        await flows.analyze(work, context)
 
 
 async def _queued(work: Work) -> None:
@@ -145,9 +162,11 @@ async def _pipeline(work: Work) -> None:
 
 
 async def _command(work: Work) -> None:
-    async with _open_request(work) as (context, _):
+    async with _open_request(work) as (context, live):
         comments = await context.forge.comments(context.number)
         comment = next((each for each in comments if str(each.id) == work.job.details["comment"]), None)
+        if comment and stance_in(comment.body) is not None:
+            await _heed_people(work, context, live, analyse=False)
         if comment is None or (command := read_command(comment.body)) is None:
             _log.info("The forge shows no such command.")
         elif not await context.forge.can_write(comment.author):
@@ -184,6 +203,7 @@ HANDLERS: dict[str, Handler] = {
     CI_ENDED: look_after_ci,
     BRANCH_PIPELINE: queue_branch_requests,
     REVIEWED: _reviewed,
+    DISCUSSED: _discussed,
     QUEUED: _queued,
     TARGET_MOVED: recheck_requests,
     WAITED: _waited,

@@ -18,6 +18,8 @@ BRANCH_PIPELINE = "branch-pipeline"
 """The same for a branch, whose requests have yet to be found. Its number is 0."""
 REVIEWED = "reviewed"
 """Someone approved or objected, or a review was taken back."""
+DISCUSSED = "discussed"
+"""A comment, thread or reaction may have placed or lifted a hold."""
 QUEUED = "queued"
 """The request got a commit in a merge queue."""
 TARGET_MOVED = "target-moved"
@@ -33,7 +35,7 @@ ABANDONED = "abandoned"
 """Clears up after a job that was given up, and has its details."""
 # These act on the live state alone, so a later one does all that an earlier one would have.
 _COVERED_BY = {CHANGED: {CHANGED}, LABELLED: {CHANGED, LABELLED}, PIPELINE: {CHANGED, PIPELINE}}
-_COVERED_BY |= {REVIEWED: {CHANGED, REVIEWED}, CI_ENDED: {CI_ENDED}}
+_COVERED_BY |= {REVIEWED: {CHANGED, REVIEWED}, CI_ENDED: {CI_ENDED}, DISCUSSED: {CHANGED, DISCUSSED}}
 
 
 class Job(BaseModel):

@@ -1,4 +1,4 @@
-"""Stamp's later looks at a request: when its CI ends, and some time after a WAIT."""
+"""Stamp's later looks at a request: when its CI ends, when people hold or review it, and some time after a WAIT."""
 
 import asyncio
 import uuid
@@ -7,6 +7,7 @@ from dataclasses import replace
 from arbitration.stamp.ci import ci_in
 from arbitration.stamp.judgement import StampVerdict
 from arbitration.stamp.live import CheckState
+from arbitration.stamp.people import positions
 from releaseguard.database.runs import StoredRun
 from releaseguard.forges.model import Request
 from releaseguard.review.context import RequestContext
@@ -16,6 +17,7 @@ from releaseguard.service.work import Work
 from releaseguard.stamp.bundle import read_bundle
 from releaseguard.stamp.live.ci import read_ci
 from releaseguard.stamp.live.flow import When
+from releaseguard.stamp.live.reading import read_request
 
 _MOST_RUNS = 200
 _SETTLED = (StampVerdict.APPROVE, StampVerdict.REFUSE, StampVerdict.ESCALATE)
@@ -54,6 +56,23 @@ async def look_after_waiting(work: Work, context: RequestContext, live: Request)
         # A command asks about one commit. A later one needs the label.
         when = When(details["when"]) if details.get("head", live.head) == live.head else When.IF_LABELLED
         await flows.stamp(work, context, when)
+
+
+async def positions_changed(work: Work, context: RequestContext, live: Request, *, is_approved: bool) -> bool:
+    """Whether holds, reviews or stamp's approval differ from what its last run left.
+
+    Stamp's own reviews are events too, and anyone can write `/hold`. Neither must start a run.
+    """
+    last, bundle = await _last_stamp(work)
+    if not (last and bundle):
+        return is_approved
+    if is_approved != (last.verdict == StampVerdict.APPROVE):
+        return True
+    _, case = read_bundle(bundle, f"The bundle of run {last.id}")
+    if case.request is None or last.verdict == StampVerdict.DRY_RUN:
+        return False  # It was not asked, or failed before it read them. A label or a retry runs it again.
+    now = (await read_request(context, case, live, settles=False)).live
+    return positions(now, case.policy) != positions(case.request, case.policy)
 
 
 async def _last_stamp(work: Work) -> tuple[StoredRun | None, str | None]:

@@ -11,16 +11,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
+from arbitration.stamp.people import stance_in
 from releaseguard.database.connection import DatabaseError
 from releaseguard.forges.descriptors import DESCRIPTORS
 from releaseguard.forges.locate import project_on
-from releaseguard.forges.webhooks import Headers, Payload
+from releaseguard.forges.webhooks import Event, Headers, Payload
 from releaseguard.service.commands import read_command
 from releaseguard.service.job import (
     BRANCH_PIPELINE,
     CHANGED,
     COMMAND,
     COMMIT_CI,
+    DISCUSSED,
     LABELLED,
     PIPELINE,
     QUEUED,
@@ -31,6 +33,7 @@ from releaseguard.service.job import (
 from releaseguard.service.work import Service
 from releaseguard.settings.model import ForgeKind
 from releaseguard.stamp.live.ci import is_our_status
+from releaseguard.stamp.live.reading import has_our_marker
 from releaseguard.system.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -113,7 +116,11 @@ def job_for(forge: ForgeKind, headers: Headers, payload: Payload) -> Job | None:
     """Return the job that an event calls for, or None if we ignore it. Raises `ValueError` if it is malformed."""
     try:
         event = DESCRIPTORS[forge].read_event(headers, payload)
-        if event is None or (event.kind == "commented" and not read_command(event.comment)):
+        if event is None or has_our_marker(event.comment):
+            return None
+        if event.kind == "commented" and not read_command(event.comment):
+            event = event._replace(kind="discussed")
+        if event.kind == "discussed" and not _may_concern_a_hold(event):
             return None
         if event.labels and all(label.startswith("risk/") for label in event.labels):  # A run must not start another.
             return None
@@ -128,13 +135,17 @@ def job_for(forge: ForgeKind, headers: Headers, payload: Payload) -> Job | None:
         kind = TARGET_MOVED if event.kind == "target-moved" else BRANCH_PIPELINE
         return Job(kind=kind, forge=forge, repository=event.repository, number=0, details={"branch": event.branch})
     kinds = {"changed": CHANGED, "labelled": LABELLED, "commented": COMMAND, "pipeline": PIPELINE}
-    kind = (kinds | {"reviewed": REVIEWED, "queued": QUEUED})[event.kind]
+    kind = (kinds | {"reviewed": REVIEWED, "discussed": DISCUSSED, "queued": QUEUED})[event.kind]
     is_number = type(event.number) is int and 0 < event.number < _LARGEST_NUMBER
     if not is_number or (kind == COMMAND and type(event.comment_id) is not int):
         raise ValueError
     details = {"comment": str(event.comment_id)} if kind == COMMAND else {}
     details |= asdict(event.queued) if event.queued else {}
     return Job(kind=kind, forge=forge, repository=event.repository, number=event.number, details=details)
+
+
+def _may_concern_a_hold(event: Event) -> bool:
+    return event.other_texts is None or any(stance_in(text) is not None for text in (event.comment, *event.other_texts))
 
 
 def _delivery(job: Job, request: Request, body: bytes) -> str:

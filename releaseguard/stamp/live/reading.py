@@ -136,10 +136,12 @@ def _is_app(login: str) -> bool:
     return login.endswith("[bot]") or TOKEN_USER.fullmatch(login) is not None
 
 
+def has_our_marker(text: str) -> bool:
+    return _OUR_MARKER.search(text) is not None
+
+
 async def _is_ours(context: RequestContext, comment: Comment) -> bool:
-    return (
-        same_login(comment.author, await context.forge.login() or "") and _OUR_MARKER.search(comment.body) is not None
-    )
+    return same_login(comment.author, await context.forge.login() or "") and has_our_marker(comment.body)
 
 
 async def _person(context: RequestContext, login: str) -> Person:
