@@ -12,6 +12,8 @@ from arbitration.text import code
 Key = tuple[str, ...]
 _ALWAYS_ADDED = (("rules",), ("locked",), ("rollout_risk", "rules"))
 _ONE_VALUE = (("risk_assessment", "model"),)
+_MODE = ("stamp", "mode")
+_KEPT_BY_ROSTER = ("mode", "roster", "label", "dismiss")
 
 
 class Layer(NamedTuple):
@@ -34,8 +36,8 @@ class Layered:
 def laid(layers: Sequence[Layer], *, locking: bool = True) -> Layered:
     """Merge policies, lowest first. Raises `ParseError` if their values do not fit together.
 
-    A higher one's values win, except for locked keys. Rules and overrides add up, and no override reaches a team rule
-    of a lower layer.
+    A higher one's values win, except for locked keys and a roster that would skip them. Rules and overrides add up, and
+    no override reaches a team rule of a lower layer.
     """
     values: dict[Key, Any] = {}
     sources: dict[Key, str] = {}
@@ -47,6 +49,10 @@ def laid(layers: Sequence[Layer], *, locking: bool = True) -> Layered:
         for key, value in leaves(policy.model_dump(mode="json", exclude_unset=True)):
             if key not in (("rules",), ("locked",)) and lock_on(key, locks):
                 refused.append((name, key, value))
+            elif (key, value) == (_MODE, "roster") and values.get(_MODE) != value and (base := _lock_on_a_gate(locks)):
+                values.setdefault(_MODE, "policy")  # Said outright, so that the layer's roster is no error.
+                about = f"`stamp.mode` in {code(name)}"
+                ignored.append(f"{about} is ignored: a roster would skip what {code(base)} locks.")
             elif key not in _ALWAYS_ADDED:
                 values[key], sources[key] = value, name
             else:
@@ -73,6 +79,12 @@ def laid(layers: Sequence[Layer], *, locking: bool = True) -> Layered:
 def lock_on(key: Key, locks: dict[str, str]) -> str | None:
     """The layer that locks a key or a section around it."""
     return next((layer for locked, layer in locks.items() if f"{'.'.join(key)}.".startswith(f"{locked}.")), None)
+
+
+def _lock_on_a_gate(locks: dict[str, str]) -> str | None:
+    """The layer that locks one of stamp's settings that roster mode would skip."""
+    keys = ((locked.split("."), layer) for locked, layer in locks.items())
+    return next((layer for key, layer in keys if key[0] == "stamp" and key[1:] and key[1] not in _KEPT_BY_ROSTER), None)
 
 
 def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:

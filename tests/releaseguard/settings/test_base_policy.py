@@ -55,6 +55,24 @@ def test_a_value_that_is_the_default_can_be_set_and_locked():
     assert (policy.publishing.comment_on_proceed, policy.acceptance.people) == (True, ())
 
 
+@pytest.mark.parametrize(
+    ("base", "mode"),
+    [
+        *((f"locked: stamp.{key}", "policy") for key in ("deny", "deny.ledger", "size_gate.max_lines", "ci")),
+        ("locked: [fail_on, stamp.label]", "roster"),
+        ("locked: stamp.deny\nstamp: {mode: roster}", "roster"),
+    ],
+)
+def test_a_roster_cannot_skip_a_locked_gate(base, mode):
+    base, roster = (
+        base if "ledger" not in base else base + "\nstamp: {deny: {ledger: {}}}",
+        "{mode: roster, roster: eve}",
+    )
+    for effective in (over_base(f"stamp: {roster}", base=base), with_stamp_file(over_base("", base=base), roster)):
+        assert (effective.policy.stamp.mode, effective.problem) == (mode, None)
+        assert ["`stamp.mode`" in sentence for sentence in effective.ignored] == [True] * (mode == "policy")
+
+
 def test_values_that_do_not_fit_shake_off_no_lock():
     texts = ("", "fail_on: review\nlocked: [fail_on, stamp.mode]")
     bases = tuple(Layer(str(index), parse_policy(text, ())) for index, text in enumerate(texts))
