@@ -30,6 +30,10 @@ _SOURCE_EXTENSIONS = _names(
 )
 _DOC_EXTENSIONS = _names("md mdx markdown rst adoc asciidoc")
 _DOC_STEMS = _names("readme changelog changes history license licence copying notice authors contributors contributing")
+_LICENCE_NAME = re.compile(
+    r"(.+[-_.])?(un)?licen[cs]es?|licen[cs]e[-_.]([al]?gpl|apache|mit|bsd|mpl|v?\d).*"
+    r"|copying\d?|copyright|notice|patents|eula"
+)
 _DOC_FOLDERS = _names("doc docs documentation releasenotes release-notes api-ref api-guide")
 _TEST_FOLDERS = _names(
     "test tests _test _tests __tests__ __mocks__ __snapshots__ __fixtures__ testdata test_data test-data fixtures e2e "
@@ -103,6 +107,17 @@ def is_test(path: str) -> bool:
 
 def is_in_docs(path: str) -> bool:
     return not _DOC_FOLDERS.isdisjoint(folder_of(path).lower().split("/"))
+
+
+def is_licence(path: str) -> bool:
+    """Whether a path holds licence terms: `LICENSE`, `COPYING.LESSER` or `LICENSES/MIT.txt`, but not `license.py`."""
+    name = name_of(path)
+    is_text = extension_of(path) in (*_DOC_EXTENSIONS, "txt", "rtf", "")
+    stem = name.rpartition(".")[0] if is_text and extension_of(path) else name
+    # In capitals, it may have any suffix.
+    is_marked = re.match(r"(LICEN[CS]E|COPYING)[-_.]", name) is not None
+    is_listed = is_text and name_of(folder_of(path)).lower() in ("licenses", "licences")
+    return not is_code(path) and (is_marked or is_listed or _LICENCE_NAME.fullmatch(stem.lower()) is not None)
 
 
 def is_lockfile(path: str) -> bool:

@@ -76,7 +76,8 @@ def _author(author: Author) -> Iterator[Dimension]:
 def _listed(path: str, entries: Sequence[str]) -> bool:
     for entry in entries:
         exact = entry.removeprefix("./").removeprefix("/")
-        if path == exact or (exact.endswith("/") and path.startswith(exact)) or ("*" in entry and matches(entry, path)):
+        glob = f"/{exact}" if entry.startswith("./") else entry
+        if path == exact or (exact.endswith("/") and path.startswith(exact)) or ("*" in glob and matches(glob, path)):
             return True
     return False
 

@@ -117,6 +117,11 @@ def _is_allowed(path: str, allow: Allow) -> bool:
     if extension and extension in (entry.lower().lstrip(".") for entry in allow.extensions_only):
         return True
     for pattern in map(str.lower, allow.path_patterns):
+        if pattern.startswith("./"):
+            pattern = pattern[2:]
+            is_at_root = pattern.endswith("/") or folder_of(path).lower() == folder_of(pattern)
+            if not (is_at_root and path.lower().startswith(pattern)):
+                continue
         if pattern.endswith("/"):
             # A folder vouches only for kinds of file that are known not to run.
             if f"/{pattern.lstrip('/')}" in f"/{folder_of(path).lower()}/" and extension in _INERT:

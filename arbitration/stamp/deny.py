@@ -8,6 +8,8 @@ from arbitration.paths.globs import matches_any
 from arbitration.paths.sensitive import categories_of_title, spaced
 from arbitration.stamp.policy import StampPolicy
 
+_FROM_ROOT = re.compile(r"(?:^|[|(:^])\\?\./")
+
 
 def categories_of(path: str, policy: StampPolicy) -> set[str]:
     built_in = {name for name in sensitive_categories(path) if not _is_exempt(path, name, policy)}
@@ -37,6 +39,9 @@ def _is_exempt(path: str, category: str, policy: StampPolicy) -> bool:
 
 def _in_path(patterns: Sequence[str], path: str) -> bool:
     anywhere = (pattern for pattern in patterns if "/" in pattern or pattern.startswith(r"\."))
+    # `./ledger/` means the folder at the root, though git writes no path that way.
+    if any(_FROM_ROOT.search(pattern) and re.match(pattern, f"./{path}", re.IGNORECASE) for pattern in patterns):
+        return True
     return any(re.search(pattern, path, re.IGNORECASE) for pattern in anywhere) or _as_word(patterns, path)
 
 

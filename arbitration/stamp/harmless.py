@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from arbitration.change import Content
-from arbitration.paths import extension_of, is_in_docs, is_test, name_of
+from arbitration.paths import extension_of, is_in_docs, is_licence, is_test, name_of
 from arbitration.stamp.case import ChangedFile
 from arbitration.stamp.classification import can_act
 from arbitration.stamp.deny import categories_of
@@ -21,6 +21,8 @@ def why_not_harmless(delta: Sequence[ChangedFile], policy: StampPolicy) -> str |
         for path in file.paths:
             if denied := categories_of(path, policy):
                 return f"{code(path)} changed, which is denied as {code(min(denied))}."
+            if is_licence(path):
+                return f"{code(path)} changed, which holds licence terms."
             if (
                 file.is_product
                 or can_act(path)

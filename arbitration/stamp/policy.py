@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from arbitration.section import Patterns, Section, lowered
+from arbitration.section import Paths, Patterns, Section, lowered
 from arbitration.text import code
 
 POLICY_CATEGORY = "stamp_policy"
@@ -41,6 +41,7 @@ def _logins(value: object) -> object:
 
 
 Entries = Annotated[Patterns, AfterValidator(_none_empty)]
+Globs = Annotated[Paths, AfterValidator(_none_empty)]
 Regexes = Annotated[Entries, AfterValidator(_all_compile)]
 Logins = Annotated[tuple[str, ...], BeforeValidator(_logins), AfterValidator(_none_empty)]
 Limit = Annotated[int, Field(ge=1)]
@@ -59,7 +60,7 @@ class DenyCategory(Section):
     rationale: str = ""
     match: DenyMatch = DenyMatch.model_construct()
     exempt_path_prefixes: Entries = ()
-    exempt_paths: Entries = ()
+    exempt_paths: Globs = ()
 
 
 class Allow(Section):
@@ -176,7 +177,7 @@ class StampPolicy(Section):
     familiarity: FamiliarityPolicy = FamiliarityPolicy.model_construct()
     ownership: OwnershipSources = OwnershipSources.model_construct()
     migrations: MigrationsBypass = MigrationsBypass.model_construct()
-    risky_paths: Entries = ("models.py", "models/", "schema.prisma", "*.proto", "*.graphql", "ingest/", "ingestion/")
+    risky_paths: Globs = ("models.py", "models/", "schema.prisma", "*.proto", "*.graphql", "ingest/", "ingestion/")
     risky_percentile: int = Field(default=50, ge=0, le=NO_PERCENTILE)
     """From this regression percentile, a change is risky territory. No change reaches 101."""
     reviewer_bots: Logins = ("greptile-apps[bot]", "hex-security-app[bot]", "chatgpt-codex-connector[bot]")

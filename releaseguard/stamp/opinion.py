@@ -86,6 +86,7 @@ async def _with_opinion(case: StampCase, change: Change, rules: StampRules, sett
     parts, unsent = split(change, visibility, policy.ai_reviewer.max_parts)
     # For a recommendation it is enough to disclose what the model did not see. For an approval it is not.
     unseen = {gap.path for gap in unsent if classify(gap.path) is not PathKind.DOCS or can_act(gap.path)}
+    unseen |= {gap.path for gap in unsent} & case.territory.keys()
     if case.is_routine_update:  # Code has read the lockfiles, which are never sent.
         unseen = {path for path in unseen if not is_lockfile(path)}
     if unseen and case.analysis:

@@ -18,13 +18,14 @@ from agents.rollout_risk.config.recognise import (
 )
 from agents.rollout_risk.openapi.recognise import has_spec_mark
 from agents.rollout_risk.scan import Scan
-from arbitration.change import Change, FileChange, text_of_lines
+from arbitration.change import Change, FileChange, FileStatus, text_of_lines
 from arbitration.paths import (
     PathKind,
     classify,
     extension_of,
     folder_of,
     is_code,
+    is_licence,
     is_lockfile,
     is_manifest,
     name_of,
@@ -39,6 +40,12 @@ from arbitration.text import words
 _SQL, _DEPLOYMENT, _ACCESS, _DEPENDENCIES = "SQL", "a deployment manifest", "an access policy", "dependencies"
 _AGENTS = "an agent's instructions or settings"
 _CONFIG, _SETTINGS = "production config", "config that production may read"
+_CONTRACT, _LICENCE = "an API contract", "licence terms"
+# Where each kind counts even if nothing in the repository deploys it. People apply such files by hand.
+_COUNTS_EVEN_AS = {
+    **dict.fromkeys((_SQL, _DEPLOYMENT, _CONTRACT, _AGENTS, _CONFIG), (Use.DOCS,)),
+    **dict.fromkeys((_ACCESS, _LICENCE), (Use.DOCS, Use.EXAMPLE, Use.GENERATED, Use.VENDORED)),
+}
 
 
 def _key(names: str) -> str:
@@ -101,6 +108,12 @@ _LINES = {
     r"""|\b(?:from|import)[ (]["'](?:https?|npm|jsr):"""
     r"|^[ \t]{0,80}(?:sudo )?(?:pip3?|npm|gem|cargo|go|apt(?:-get)?) install [\w-]",
 }
+_LICENCE_NOTICE = re.compile(
+    r"(?i)SPDX-License-Identifier:|\b(licen[cs]ed|released|distributed) under\b.{0,80}\b(licen[cs]e|terms|[AL]?GPL|MIT)"
+    r"|\bGNU (\w+ )?General Public License|Permission is hereby granted"
+)
+_LICENCE_FIELD = re.compile(r"""(?i)\blicen[cs]es?([-_]?(files?|expression))?["']?[ \t]{0,80}[:=>]""")
+_IAM_EFFECT = re.compile(rf"""{_key("Effect")}[ \t]{{0,80}}["']?(?:Allow|Deny)\b""", re.MULTILINE)
 _QUERY = re.compile(r"\b(?:SELECT\s[^;]{1,500}?\sFROM|INSERT INTO|DELETE FROM|UPDATE \S+\s+SET)\s")
 _CLAUSE = re.compile(r"\b(?:SELECT|INSERT INTO|FROM|WHERE|AND|OR|JOIN|SET|VALUES|LIMIT|HAVING)\b")
 _REMOTE_SCRIPT = re.compile(r"""<script\b[^>]{0,500}\bsrc=["']?(?:https?:)?//""")
@@ -133,18 +146,19 @@ def territory_of(change: Change, evidence: Evidence) -> dict[str, str]:
     scan, found = Scan(change, evidence, {}), {}
     for file in change.files:
         for path in file.paths:
-            kind = next(_kinds(rendered_path(path), file, evidence), None)
-            if (
-                kind
-                and scan.is_deployed(path)
-                and not (kind in (_CONFIG, _SETTINGS, _DEPLOYMENT) and scan.is_local(path))
-            ):
+            kinds = _kinds(rendered_path(path), file, evidence)
+            if kind := next((kind for kind in kinds if _counts(kind, path, scan)), None):
                 found[path] = "CI or infrastructure" if "infra_cicd" in sensitive_categories(path) else kind
             elif _instructs_agents(path, evidence):
                 found[path] = _AGENTS
             elif scan.fixtures.use_of(path) is Use.VENDORED and classify(name_of(path)) is not PathKind.DOCS:
                 found[path] = _DEPENDENCIES
     return found | dict.fromkeys(_with_changed_dependencies(scan), _DEPENDENCIES)
+
+
+def _counts(kind: str, path: str, scan: Scan) -> bool:
+    is_deployed = scan.is_deployed(path, even_as=_COUNTS_EVEN_AS.get(kind, ()))
+    return is_deployed and not (kind in (_CONFIG, _SETTINGS, _DEPLOYMENT) and scan.is_local(path))
 
 
 def whole_texts(file: FileChange, evidence: Evidence) -> tuple[str, str]:
@@ -159,6 +173,8 @@ def whole_texts(file: FileChange, evidence: Evidence) -> tuple[str, str]:
 def _kinds(path: str, file: FileChange, evidence: Evidence) -> Iterator[str]:
     name, extension = name_of(path).lower(), extension_of(path)
     changed = text_of_lines((*file.removed_lines(), *file.added_lines()))
+    if is_licence(path) or _changes_licence(file, changed):
+        yield _LICENCE
     if is_manifest(path) and evidence.patch_only and re.search("(?i)dependencies|require", changed):
         yield _DEPENDENCIES  # A hunk may show too little for the readers.
     if _REMOTE_SCRIPT.search(changed) and classify(name) is not PathKind.DOCS:
@@ -180,13 +196,15 @@ def _kinds(path: str, file: FileChange, evidence: Evidence) -> Iterator[str]:
             yield _SETTINGS
     elif extension == "csv" or not (is_data(path) or _TRANSLATIONS.search(path)):
         yield from _declared_kinds(path, whole_texts(file, evidence), changed)
+    elif any(map(_IAM_EFFECT.search, whole_texts(file, evidence))):  # Data may have the other marks as labels.
+        yield _ACCESS
 
 
 def _declared_kinds(path: str, texts: tuple[str, str], changed: str) -> Iterator[str]:
     name, extension = name_of(path).lower(), extension_of(path)
     for text in texts:
         if has_spec_mark(text):
-            yield "an API contract"
+            yield _CONTRACT
         for kind, alternatives in _MARKS.items():
             if any(all(re.search(mark, text, re.MULTILINE) for mark in marks) for marks in alternatives):
                 yield kind
@@ -206,6 +224,13 @@ def _declared_kinds(path: str, texts: tuple[str, str], changed: str) -> Iterator
             yield _CONFIG
         elif not is_content and not all(map(_COMMENT.fullmatch, changed.splitlines())):
             yield _SETTINGS
+
+
+def _changes_licence(file: FileChange, changed: str) -> bool:
+    """Whether a file that stays has its licence notice or field edited. One that comes or goes takes its own along."""
+    if file.status in (FileStatus.ADDED, FileStatus.DELETED) or is_lockfile(file.path):
+        return False
+    return bool(_LICENCE_NOTICE.search(changed) or (is_manifest(file.path) and _LICENCE_FIELD.search(changed)))
 
 
 def _shown(file: FileChange) -> str:

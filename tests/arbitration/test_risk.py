@@ -95,6 +95,10 @@ def test_path_anchors(name, files, score):
     assert of_files(*files, protected=("deploy/", "bin", "*.tf"))[name] == score
 
 
+def test_a_protected_pattern_may_start_with_a_dot_and_a_slash():
+    assert of_files("ops/a.tf", protected=("./ops/*.tf",)) == of_files("ops/a.tf", protected=("ops/*.tf",))
+
+
 @pytest.mark.parametrize(
     ("field", "name", "edges"),
     [

@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from arbitration.policy import Patterns, Section
+from arbitration.section import Paths, Section
 
 MODEL_NAME = "all-MiniLM-L6-v2"
 _REMOTE = re.compile(r"[\w+]+://|[\w.-]+@[\w.-]+:")
@@ -19,7 +19,7 @@ class Source(Section):
     """A folder or a file; with `repo`, a folder inside it."""
     repo: str = ""
     ref: str = Field(default="HEAD", min_length=1)
-    globs: Patterns = ()
+    globs: Paths = ()
     scope: str = "global"
 
     @field_validator("path", "repo")

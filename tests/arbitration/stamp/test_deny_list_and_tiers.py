@@ -109,6 +109,23 @@ def test_policy_adds_categories_and_keeps_the_built_in_ones():
     assert found == {"auth": ["login.py"], "ledger": ["core/money/a.py", "ui/LedgersView.tsx"]}
 
 
+@pytest.mark.parametrize("pattern", ["./ledger/", "^./ledger/", r"^\./ledger/", "./ledger"])
+def test_a_denied_path_may_start_with_a_dot_and_a_slash(pattern):
+    policy = {"deny": {"books": {"match": {"paths": [pattern]}, "exempt_paths": ["./ledger/b.py"]}}}
+    assert kind("ledger/a.py", "ledger/b.py", "shop/a.py", policy=policy).denied == {"books": ["ledger/a.py"]}
+
+
+def test_so_may_risky_and_allowed_paths():
+    policy = {"risky_paths": ["./core/"], "allow": {"path_patterns": ["./notes/", "./TODO"]}}
+    assert kind("core/a.py", "web/core/a.py", policy=policy).risky_paths == ("core/a.py",)
+    paths = ("notes/a.txt", "TODO", "TODO.txt", "web/notes/a.txt", "web/TODO")
+    assert [kind(path, policy=policy).tier[:2] for path in paths] == ["T0", "T0", "T0", "T1", "T1"]
+
+
+def test_an_approval_does_not_survive_new_licence_terms():
+    assert "licence" in why_not_harmless([ChangedFile("LICENSE.md")], StampPolicy())
+
+
 def test_a_title_flags_and_never_denies():
     found = kind("ui/button.ts", title="fix(ui): move the Login button")
     assert (found.tier, found.title_flags, found.commit_type) == ("T1-agent", ("auth",), "fix")

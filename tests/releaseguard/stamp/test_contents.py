@@ -12,6 +12,7 @@ from releaseguard.stamp.prepare import case_for
 from tests.support.analysis import rules_for
 from tests.support.in_process import analyzer
 
+BUCKET = '{"Statement": [{"Effect": "Allow", "Principal": "1"}]}\n'
 POD = "apiVersion: v1\nkind: Pod\nimage: web:1\n"
 # The `1` in each becomes a `2`.
 RISKY = {
@@ -38,13 +39,15 @@ RISKY = {
         "a/web.yaml": POD,
         "a/task.json": '{"containerDefinitions": [1]}\n',
         "a/web.service": "1\n",
+        "docs/web.yaml": POD,
     },
     "an access policy": {
-        "b/bucket.json": '{"Statement": [{"Effect": "Allow", "Principal": "1"}]}\n',
+        **dict.fromkeys(("b/bucket.json", "docs/bucket.json", "examples/bucket.json", "locales/bucket.json"), BUCKET),
         "b/project.yaml": "bindings:\n- role: roles/owner\n  members: [user1]\n",
     },
     "SQL": {
         "c/tidy.sql": "SELECT 1;\n",
+        "docs/tidy.sql": "SELECT 1;\n",
         "c/tidy": "delete from a where b = 1;\n",
         "c/job.py": 'run("DELETE FROM a1")\n',
         "c/find.go": "q := `select * from a where b = 1`\n",
@@ -60,12 +63,24 @@ RISKY = {
         "d/CMakeLists.txt": "FetchContent_Declare(a GIT_TAG v1)\n",
     },
     "an agent's instructions or settings": {"e/tools.json": '{"mcpServers": 1}\n'},
-    "an API contract": {"e/v.yaml": "openapi: 3.0.0\ninfo: {version: '1'}\n"},
+    "an API contract": dict.fromkeys(("e/v.yaml", "docs/v.yaml"), "openapi: 3.0.0\ninfo: {version: '1'}\n"),
+    "licence terms": {
+        **dict.fromkeys(("LICENSE", "docs/Licence.md", "COPYING.LESSER", "MIT-LICENSE.txt", "LICENSES/A.txt"), "1\n"),
+        "g/package.json": '{"license": "GPL-1.0"}\n',
+        "g/a.c": "// SPDX-License-Identifier: GPL-1.0\n",
+        "g/README.md": "Licensed under the Apache License, Version 1.0.\n",
+    },
 }
 ORDINARY = {
     "examples/web.yaml": POD,
     "tests/data/rows.sql": "SELECT 1;\n",
-    "docs/guide.md": POD,
+    "docs/guide.md": POD + BUCKET,
+    "docs/_data/menu.yml": "size: 1\n",
+    "docs/conf.py": "DEBUG = 1\n",
+    "tests/data/bucket.json": BUCKET,
+    "tests/data/LICENSE": "1\n",
+    "shop/license.py": "license = 1\n",
+    "docs/license-server.md": "1\n",
     "config/dev.yaml": "host: a1\n",
     "config/logging.yaml": "# 1\nlevel: 3\n",
     "data/rivers.json": '{"nile": 1}\n',
@@ -93,6 +108,12 @@ def test_risky_territory_is_known_by_content(repo, saved):
     assert case_of(repo, base, {path: text.replace("1", "2") for path, text in base.items()}).territory == expected
     patch = patch_change(repo.git("diff", "main"), "patch")
     assert case_for(patch, rules_for(patch)).territory == expected
+
+
+def test_a_licence_header_may_come_and_go_with_its_file(repo):
+    header = "// SPDX-License-Identifier: MIT\n"
+    case = case_of(repo, {"a.c": header + "int a;\n" * 9}, {"a.c": None, "b.c": header + "char b;\n" * 9})
+    assert (len(case.files), case.territory) == (2, {})
 
 
 def test_ignoring_less_is_risky_only_for_credentials(repo):

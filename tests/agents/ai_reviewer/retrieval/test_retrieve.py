@@ -85,7 +85,7 @@ def test_folders_clones_globs_and_scopes(repo, tmp_path):
     (tmp_path / "ops/link.text").symlink_to(clone.path / "other/db.md")
     options = sources(
         {"name": "wiki", "repo": clone.path, "ref": "v1", "path": "pages", "scope": "repo:repo"},
-        {"name": "ops", "path": tmp_path / "ops", "globs": ["*.text"], "scope": "repo:acme/shop"},
+        {"name": "ops", "path": tmp_path / "ops", "globs": ["./*.text"], "scope": "repo:acme/shop"},
         {"name": "theirs", "path": tmp_path / "ops", "scope": "repo:billing"},
         GITHUB_REPOSITORY="Acme/shop",
     )

@@ -330,6 +330,13 @@ async def test_code_that_the_model_may_not_see_needs_a_person(github, stamp, mod
     assert model.requests == []
 
 
+async def test_so_does_risky_territory_among_the_docs(github, stamp, model):
+    base = BASE | {".releaseguard.yml": "ai_reviewer: {withhold: [docs/]}\n"}
+    number = labelled(github, base, {"docs/bucket.json": '{"Statement": []}\n'})
+    github.review(number, APPROVE)
+    assert (await stamp(github, number), model.requests) == ("ESCALATE", [])
+
+
 async def test_only_a_trusted_finished_check_lets_a_migration_through(stand_in, stamp):
     source = "ci[bot]" if stand_in.kind == "github" else "ci"
     policy = f"stamp: {{migrations: {{trusted_sources: ['{source}']}}}}\n"
