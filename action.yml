@@ -29,7 +29,7 @@ outputs:
     description: 1 to 5. Empty if there is no score.
     value: ${{ steps.analyse.outputs.risk-score }}
   accepted:
-    description: "`true` if someone accepted the risk with the label `releaseguard:accepted`."
+    description: "`true` if someone accepted the risk, with the label `releaseguard:accepted` or by approving a REVIEW."
     value: ${{ steps.analyse.outputs.accepted }}
   blocked:
     description: "`true` if the verdict reached `fail-on` and was not accepted."

@@ -152,7 +152,7 @@ def _from_run(case: StampCase) -> Iterator[Objection]:
     if case.failure:
         yield Objection(_ERROR, case.failure)
     if case.policy_problem:
-        yield Objection(_ESCALATE, f"Nothing is approved until the policy is mended. {case.policy_problem}")
+        yield Objection(_ESCALATE, f"Nothing is approved until the policy is fixed. {case.policy_problem}")
     if case.request and not any(fnmatchcase(case.request.target_branch, target) for target in case.targets):
         allowed = listing(map(code, case.targets)) if case.targets else "the default branch"
         widen = f"If {code(case.request.target_branch)} is protected too, whoever runs stamp can add it to"

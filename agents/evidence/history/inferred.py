@@ -93,7 +93,7 @@ def _fixes(oldest_first: Sequence[Landing], wanted: Collection[str]) -> Iterator
 
 
 def _is_fix(commit: Commit) -> bool:
-    """Reverts are left to the named labels, and a bot's "fix(deps)" mends nothing."""
+    """Reverts are left to the named labels, and a bot's "fix(deps)" fixes nothing."""
     if commit.is_revert or commit.author.is_bot or len(commit.paths) > MAX_CO_CHANGE_FILES:
         return False
     return commit.is_fix or is_correction(commit.subject)

@@ -168,7 +168,12 @@ def _distinct(breaks: Iterator[Break]) -> list[Break]:
 
 def _hit(scan: Scan, found: Break, others: list[Break], note: str) -> Hit:
     """Medium breaks of one package are one finding, so that a tidy-up over three files does not ask for a review."""
-    title = f"{_name(found)} {found.what}"
+    is_member_removed = found.names and found.what == REMOVED
+    title = (
+        f"{_name(found, found.module)} {REMOVED} from {code(found.module)}"
+        if is_member_removed
+        else f"{_name(found)} {found.what}"
+    )
     if others:
         title += f"; also affected: {listing(dict.fromkeys(_name(each, found.module) for each in others))}"
     place, side = _place(scan, found)
@@ -187,7 +192,7 @@ def _name(found: Break, known_module: str = "") -> str:
     if not found.names:
         return code(found.module)
     name = code(".".join(found.names))
-    return name if found.module == known_module else f"{name} of {code(found.module)}"
+    return name if found.module == known_module else f"{name} in {code(found.module)}"
 
 
 def _place(scan: Scan, found: Break) -> tuple[Place, str]:

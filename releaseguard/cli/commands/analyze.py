@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 @click.option(
     "--fail-on",
     type=click.Choice(list(FAILING), case_sensitive=False),
-    help="Exit 1 on this verdict or a worse one.  [default: never]",
+    help="Exit 1 on this verdict or a worse one.  [default: the policy's fail_on, else never]",
 )
 @click.option("--staged", is_flag=True, help="Judge what is staged for the next commit, against HEAD.")
 @click.option("--post", is_flag=True, help="Write the comment, label and status to the request.")

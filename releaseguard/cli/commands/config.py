@@ -51,4 +51,4 @@ def config(repo: Path | None, base: str | None, config: Path | None, output_form
         notes = [f"# {printable(sentence)}" for sentence in effective.ignored]
         click.echo("\n".join((*notes, *as_yaml(shown))) or "# Nothing is set, so the defaults apply.")
     if effective.problem:
-        raise InputError(f"Every change gets at least REVIEW until the policy is mended. {effective.problem}")
+        raise InputError(f"Every change gets at least REVIEW until the policy is fixed. {effective.problem}")

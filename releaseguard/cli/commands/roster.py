@@ -32,7 +32,7 @@ def roster(repo: Path | None, base: str | None, config: Path | None) -> None:
         with git_change(repo or Path(), base, base or "HEAD") as change:
             rules = load_rules(change, with_bases(settings, policy_for(settings, change), repo))
         if rules.effective.problem:
-            raise InputError(f"The roster is not in use until the policy is mended. {rules.effective.problem}")
+            raise InputError(f"The roster is not in use until the policy is fixed. {rules.effective.problem}")
         policy = rules.policy
 
     if policy.mode != "roster":

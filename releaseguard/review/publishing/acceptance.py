@@ -63,7 +63,7 @@ async def check_accepted_label(
         last = await _sealed(context)
     except ForgeError as error:
         return LabelCheck(refusal=f"It could not be checked. {error}")
-    # A REVIEW can still be accepted while a base stays unusable, so that the change which mends `extends` can merge.
+    # A REVIEW can still be accepted while a base stays unusable, so that the change which fixes `extends` can merge.
     counted = last and last.record and last.record.acceptance and last.record.acceptance.event == labelling.id
     if effective.base_failed and (effective.outage or is_hold) and not counted:
         return LabelCheck(refusal="The base policy, which may say who can accept, cannot be used.")

@@ -27,7 +27,7 @@ def causes_of(decision: Decision, head: str, altered: Collection[str] = ()) -> d
     The findings in `altered` get one that no acceptance holds.
     """
     causes: dict[str, Verdict] = {}
-    # An id may pass to the next finding of its rule and file, once the first is mended. The title tells them apart.
+    # An id may pass to the next finding of its rule and file, once the first is fixed. The title tells them apart.
     # Its later sentences point to other places, whose lines may move.
     titled = {each.stable_id: f"{each.stable_id} {each.title.partition('. ')[0]}" for each in decision.findings()}
     titled |= {name: f"altered {name}" for name in altered}

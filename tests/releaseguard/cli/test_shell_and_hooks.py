@@ -51,3 +51,9 @@ def test_no_color_takes_the_colours_off_a_terminal(repo):
 @pytest.mark.parametrize("name", cli.analyzer.list_commands(None))
 def test_help_gives_an_example(name):
     assert f"analyzer {name}" in in_process.analyzer(name, "--help").stdout.partition("Example")[2]
+
+
+def test_the_help_says_that_policy_gives_the_default_for_fail_on():
+    assert "[default: the policy's fail_on, else never]" in " ".join(
+        in_process.analyzer("analyze", "--help").stdout.split()
+    )
