@@ -27,7 +27,7 @@ def causes_of(decision: Decision, head: str, altered: Collection[str] = ()) -> d
     The findings in `altered` get one that no acceptance holds.
     """
     causes: dict[str, Verdict] = {}
-    # An id may pass to the next finding of its rule and file, once the first is mended. The title tells them apart.
+    # An id may pass to the next finding of its rule and file, once the first is fixed. The title tells them apart.
     # Its later sentences point to other places, whose lines may move.
     titled = {each.stable_id: f"{each.stable_id} {each.title.partition('. ')[0]}" for each in decision.findings()}
     titled |= {name: f"altered {name}" for name in altered}
@@ -52,8 +52,8 @@ def rules_of(decision: Decision) -> tuple[str, ...]:
     return tuple(sorted({rules.get(name, signal.kind) for signal in deciding for name in signal.findings or [""]}))
 
 
-def substance_of(decision: Decision) -> dict[str, frozenset[str]]:
-    return {name: values for result in decision.results for name, values in result.substance.items()}
+def matched_values_of(decision: Decision) -> dict[str, frozenset[str]]:
+    return {name: values for result in decision.results for name, values in result.matched_values.items()}
 
 
 def altered_findings(decision: Decision, before: Change, held_before: Mapping[str, frozenset[str]]) -> frozenset[str]:
@@ -61,7 +61,7 @@ def altered_findings(decision: Decision, before: Change, held_before: Mapping[st
 
     The accepted commit is fetched and compared on each run, so that no credential, or hash of one, is ever stored.
     """
-    held = substance_of(decision)
+    held = matched_values_of(decision)
     written = cache(lambda path: (_written(decision.change, path), set(_written(before, path).values())))
 
     def is_altered(finding: Finding) -> bool:
