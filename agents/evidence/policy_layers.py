@@ -14,6 +14,10 @@ _ALWAYS_ADDED = (("rules",), ("locked",), ("rollout_risk", "rules"))
 _ONE_VALUE = (("risk_assessment", "model"),)
 _MODE = ("stamp", "mode")
 _KEPT_BY_ROSTER = ("mode", "roster", "label", "dismiss")
+_DENIAL_LIFTED_BY: dict[Key, str] = {
+    ("stamp", "migrations"): "stamp.deny.migrations",
+    ("stamp", "dependency_bots"): "stamp.deny.deps_toolchain",
+}
 
 
 class Layer(NamedTuple):
@@ -77,8 +81,11 @@ def laid(layers: Sequence[Layer], *, locking: bool = True) -> Layered:
 
 
 def lock_on(key: Key, locks: dict[str, str]) -> str | None:
-    """The layer that locks a key or a section around it."""
-    return next((layer for locked, layer in locks.items() if f"{'.'.join(key)}.".startswith(f"{locked}.")), None)
+    """The layer that locks a key, a section around it, or the category of stamp's deny-list that the key can lift."""
+    names = (".".join(key), _DENIAL_LIFTED_BY.get(key[:2], ""))
+    return next(
+        (layer for locked, layer in locks.items() for name in names if f"{name}.".startswith(f"{locked}.")), None
+    )
 
 
 def _lock_on_a_gate(locks: dict[str, str]) -> str | None:

@@ -73,6 +73,24 @@ def test_a_roster_cannot_skip_a_locked_gate(base, mode):
         assert ["`stamp.mode`" in sentence for sentence in effective.ignored] == [True] * (mode == "policy")
 
 
+@pytest.mark.parametrize(
+    ("base", "migrations", "updates"),
+    [
+        ("locked: stamp.deny", False, False),
+        ("locked: stamp.deny.migrations\nstamp: {deny: {migrations: {}}}", False, True),
+        ("locked: stamp.deny.deps_toolchain\nstamp: {deny: {deps_toolchain: {}}}", True, False),
+        ("locked: stamp.size_gate", True, True),
+    ],
+)
+def test_a_locked_deny_category_cannot_be_lifted(base, migrations, updates):
+    own = "{migrations: {own_analysis: true, trusted_sources: checker}, dependency_bots: renovate}"
+    for effective in (over_base(f"stamp: {own}", base=base), with_stamp_file(over_base("", base=base), own)):
+        stamp, ignored = effective.policy.stamp, " ".join(effective.ignored)
+        assert stamp.migrations.own_analysis == bool(stamp.migrations.trusted_sources) == migrations
+        assert bool(stamp.dependency_bots) == updates
+        assert ("`stamp.migrations." in ignored, "`stamp.dependency_bots`" in ignored) == (not migrations, not updates)
+
+
 def test_values_that_do_not_fit_shake_off_no_lock():
     texts = ("", "fail_on: review\nlocked: [fail_on, stamp.mode]")
     bases = tuple(Layer(str(index), parse_policy(text, ())) for index, text in enumerate(texts))
