@@ -113,8 +113,20 @@ def _as_of_0_2_0(case: StampCase, recorded: dict[str, Any]) -> StampCase:
 
 
 def differences(recorded: dict[str, Any], case: StampCase) -> list[str]:
-    """The keys whose recorded values do not follow from the bundle's own facts."""
+    """The keys whose recorded values do not follow from the bundle's own facts.
+
+    Another release may word its objections differently, so only their verdicts are compared.
+    """
     derived = json.loads(to_json(bundle_of(case)))
+    if recorded.get("stamp_version") != __version__:
+        recorded, derived = _without_reasons(recorded), _without_reasons(derived)
     return [
         key for key, value in derived.items() if key not in ("stamp_version", "case") and recorded.get(key) != value
     ]
+
+
+def _without_reasons(bundle: dict[str, Any]) -> dict[str, Any]:
+    objections = bundle.get("objections")
+    if not isinstance(objections, list) or not all(isinstance(objection, dict) for objection in objections):
+        return bundle
+    return bundle | {"objections": [objection.get("verdict") for objection in objections]}

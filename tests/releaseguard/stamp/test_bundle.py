@@ -16,6 +16,7 @@ from arbitration.stamp.live import (
     ReviewState,
 )
 from arbitration.stamp.policy import StampPolicy
+from releaseguard import __version__
 from releaseguard.stamp.bundle import differences, read_bundle, render_bundle
 from releaseguard.stamp.outcome import recorded_run
 
@@ -52,6 +53,20 @@ def test_an_approval_that_0_2_0_gave_beside_an_issue_still_verifies():
     assert recorded["final_verdict"] == "APPROVE"
     assert case.opinion.issues == ("A nit.",)
     assert differences(recorded, case) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "edit", "differing"),
+    [
+        ("0.2.0", {"reason": "Nothing is approved until the policy is mended. Line 1."}, []),
+        ("0.2.0", {"verdict": "WAIT"}, ["objections"]),
+        (__version__, {"reason": "Something else."}, ["objections"]),
+    ],
+)
+def test_only_another_release_may_word_an_objection_differently(version, edit, differing):
+    recorded, case = read_bundle(render_bundle(replace(APPROVED, policy_problem="Line 1.")), "bundle")
+    recorded["objections"][0] |= edit
+    assert differences(recorded | {"stamp_version": version}, case) == differing
 
 
 @pytest.mark.parametrize(
