@@ -17,7 +17,7 @@ from arbitration.stamp.people import as_shown_to_model, bots_reviewing, hold_lab
 from arbitration.stamp.policy import NO_PERCENTILE
 from arbitration.stamp.size import substantive
 from arbitration.text import code, count, listing
-from arbitration.verdict import SignalKind, Verdict
+from arbitration.verdict import Signal, SignalKind, Verdict
 
 Band = Literal["STRONG", "MODERATE", "NONE"]
 
@@ -203,7 +203,7 @@ def _from_analysis(case: StampCase) -> Iterator[Objection]:
             yield Objection(_ERROR, "The change was not analysed.")
         return
     for signal in case.analysis.signals:
-        reason = f"The analysis gives {signal.verdict}: {signal.detail}."
+        reason = _reason_for(signal, case.analysis.signals)
         if signal.verdict is Verdict.PROCEED or (signal.kind is SignalKind.BROKEN_POLICY and case.policy_problem):
             continue
         if signal.kind is SignalKind.AGENT_FAILURE and signal.agent in (AgentName.AI_REVIEWER, "git"):
@@ -220,11 +220,18 @@ def _from_analysis(case: StampCase) -> Iterator[Objection]:
 
 def _from_team_rules(case: StampCase) -> Iterator[Objection]:
     """Object to a listed author's change if a team rule fires, or if the rules could not all be tried."""
-    for signal in case.analysis.signals if case.analysis else ():
+    signals = case.analysis.signals if case.analysis else ()
+    for signal in signals:
         untried = signal.kind is SignalKind.AGENT_FAILURE and signal.agent == AgentName.ROLLOUT_RISK
         if untried or signal.kind is SignalKind.TEAM_RULE:
-            verdict = _REFUSE if signal.verdict is Verdict.HOLD else _ESCALATE
-            yield Objection(verdict, f"The analysis gives {signal.verdict}: {signal.detail}.")
+            yield Objection(_REFUSE if signal.verdict is Verdict.HOLD else _ESCALATE, _reason_for(signal, signals))
+
+
+def _reason_for(signal: Signal, signals: Sequence[Signal]) -> str:
+    """Word a signal as an objection. It names a verdict only if that is the verdict of the whole analysis."""
+    if signal.verdict is not Verdict.HOLD and any(other.verdict is Verdict.HOLD for other in signals):
+        return f"The analysis also reports: {signal.detail}."
+    return f"The analysis gives {signal.verdict}: {signal.detail}."
 
 
 def _from_risk(case: StampCase, kind: Classification, assurance: Assurance) -> Iterator[Objection]:

@@ -256,3 +256,13 @@ def test_in_roster_mode_only_the_roster_and_the_live_state_decide():
     for facts in ({"author": OTHER}, {"is_draft": True}, {"is_open": False}, {"request": None}):
         assert verdict(case, **facts) == "REFUSE"
     assert verdict(case, policy_problem="Broken.") == "ESCALATE"
+
+
+def test_the_objections_name_one_verdict_for_the_analysis():
+    hold = Signal("rollout_risk", SignalKind.HIGH_RISK, Verdict.HOLD, "1 critical rollout finding")
+    lesser = Signal("rollout_risk", SignalKind.MED_RISK, Verdict.REVIEW, "3 high rollout findings")
+    objections = judge(changed(GOOD, analysis=Analysis(signals=(hold, lesser)))).objections
+    assert [(objection.verdict, objection.reason) for objection in objections] == [
+        ("REFUSE", "The analysis gives HOLD: 1 critical rollout finding."),
+        ("ESCALATE", "The analysis also reports: 3 high rollout findings."),
+    ]
