@@ -34,7 +34,8 @@ def headline(decision: Decision) -> Headline:
         points = [finding_point(f) for f in findings if f.severity not in (Severity.LOW, Severity.INFO)]
         places = place_points(decision)
         why = f"{decision.rationale} Read first:" if places else decision.rationale
-        return Headline(why, (*points[:_MAX_POINTS], *places), max(len(points) - _MAX_POINTS, 0), None)
+        shown = _shown(points)
+        return Headline(why, (*shown, *places), len(points) - len(shown), None)
 
     by_id = {finding.stable_id: finding for finding in findings}
     raised = [signal for signal in decision.signals if signal.verdict is not Verdict.PROCEED]
@@ -42,9 +43,14 @@ def headline(decision: Decision) -> Headline:
     points = [*map(finding_point, causes), *(gap_point(gap) for gap in decision.unexamined if gap.needed)]
     lead = "Do not merge yet." if decision.verdict is Verdict.HOLD else "Have a person review this."
     advice = causes[0].suggestion if causes else _advice_without_findings(decision, {signal.kind for signal in raised})
-    more = max(len(points) - _MAX_POINTS, 0)
+    shown = _shown(points)
     next_step = None if decision.is_accepted else f"{lead} {advice}".strip()
-    return Headline(decision.rationale, tuple(points[:_MAX_POINTS]), more, next_step)
+    return Headline(decision.rationale, shown, len(points) - len(shown), next_step)
+
+
+def _shown(points: list[Point]) -> tuple[Point, ...]:
+    """Return the points to list. A single extra one is listed too, since counting it would take the same line."""
+    return tuple(points if len(points) <= _MAX_POINTS + 1 else points[:_MAX_POINTS])
 
 
 def not_checked(decision: Decision) -> str:

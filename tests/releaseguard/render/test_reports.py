@@ -98,6 +98,13 @@ def test_the_first_ten_lines_suffice_however_many_findings_there_are(render):
     assert len(report) < 10_000
 
 
+@pytest.mark.parametrize("render", [render_markdown, render_text])
+@pytest.mark.parametrize(("findings", "listed", "counted"), [(3, 3, False), (4, 4, False), (5, 3, True)])
+def test_the_headline_lists_a_single_extra_finding_and_counts_several(render, findings, listed, counted):
+    top = render(decision_with(*(critical(line=line) for line in range(1, findings + 1)))).partition("Next:")[0]
+    assert (top.count("db.sql:"), " more" in top) == (listed, counted)
+
+
 def test_a_proceed_is_short():
     visible = render_markdown(decision_with()).partition("<details>")[0]
     assert visible.strip().split("\n\n") == [
