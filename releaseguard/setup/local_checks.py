@@ -22,7 +22,7 @@ from releaseguard.setup.check import DoctorCheck, Health
 from releaseguard.system.errors import InputError
 from releaseguard.system.files import read_bytes
 
-_RECORD = "`analyzer record -- python -m pytest`"
+_RECORD = "`analyzer record -- TEST_COMMAND`"
 
 _STAMP_JOB = re.compile(rb"""analyzer["']? +stamp\b|\.releaseguard-stamp""")
 
@@ -111,7 +111,8 @@ def check_index(folder: Path, settings: Settings) -> DoctorCheck:
         found = f"{index} is not filled yet; the first run does that, or `analyzer index` ahead of time."
     if maps:
         return DoctorCheck(Health.OK, f"{found} The newest test map is of {next(iter(maps.values())).commit[:10]}.")
-    return DoctorCheck(Health.OK, f"{found} There is no test map; for pytest, {_RECORD} makes one.")
+    runners = "pytest, unittest, Django, Vitest, Jest or `go test`"
+    return DoctorCheck(Health.OK, f"{found} There is no test map; {_RECORD} makes one for {runners}.")
 
 
 def policy_in_force(folder: Path, settings: Settings) -> EffectivePolicy:

@@ -37,4 +37,4 @@ fail_on: hold
 
 ## Who may accept a risk, by the label or an approval. By default, any person with write access but the author.
 # acceptance:
-#   people: [alice, acme/platform]
+#   people: [your-login, your-org/your-team]

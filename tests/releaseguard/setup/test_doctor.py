@@ -25,6 +25,7 @@ def test_nothing_set_up_is_healthy_and_leaves_no_trace(project):
     status, checks = doctor(project.path)
     assert status == 0
     assert [line.split()[0] for line in checks.values()] == ["ok", "ok", "ok", "skipped", "skipped"]
+    assert all(runner in checks["Index"] for runner in ("pytest", "Vitest", "go test"))
     assert sorted(project.path.rglob("*")) == before
 
 
