@@ -13,6 +13,7 @@ from arbitration.text import NUL_ADVICE, decode, is_binary
 MAX_FILE_BYTES = 32 * 1024 * 1024
 _ABOVE_BUILT_IN_BACKENDS = 1000
 _MAX_LISTINGS = 30_000
+_MAX_KEPT_BYTES = 40 * 1024 * 1024
 _FILE_MODES = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 
 _Listing = tuple[tuple[str, "_Listing | None"], ...]
@@ -21,11 +22,29 @@ _listings: dict[tuple[bytes, tuple[str, ...]], _Listing] = {}
 """By the folder's id, which stands for its content in any repository."""
 
 
+class _Contents(dict[tuple[str, bytes], bytes]):
+    """The files last read, by repository and id. Several detectors, and the next change, search the same ones."""
+
+    size = 0
+
+    def keep(self, key: tuple[str, bytes], data: bytes) -> None:
+        if self.size + len(data) > _MAX_KEPT_BYTES:
+            self.clear()
+            self.size = 0
+        self[key] = data
+        self.size += len(data)
+
+
+_contents = _Contents()
+
+
 def open_repository(git_dir: str, snapshot_dir: str | None = None) -> pygit2.Repository:
     """Open a repository. With `snapshot_dir`, new objects are written there and the repository is left as it is."""
     # CI containers often run as another user than the checkout's owner. Git refuses that because hooks and
     # config can run programs; libgit2 runs none.
     pygit2.option(Option.SET_OWNER_VALIDATION, False)
+    # Hashing each object again costs more than reading it. `git diff` does not, and zlib's checksum still holds.
+    pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     repository = pygit2.Repository(git_dir)
     if snapshot_dir:
         repository.odb.add_backend(pygit2.OdbBackendLoose(snapshot_dir, 1, False), _ABOVE_BUILT_IN_BACKENDS)
@@ -51,6 +70,7 @@ class Tree:
 
     def __init__(self, repository: pygit2.Repository | None, object_id: str | None) -> None:
         self._repository = repository
+        self._git_dir = repository.path if repository is not None else ""
         self._root = repository[object_id].peel(pygit2.Tree) if repository is not None and object_id else None
         self._folders: dict[str, pygit2.Object | None] = {"": self._root}
 
@@ -102,13 +122,22 @@ class Tree:
         except KeyError:
             return None
 
+    def content(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
+        """None if the file is absent or has over `limit` bytes."""
+        entry = self._entry(path)
+        if not isinstance(entry, pygit2.Blob) or not _is_file(entry):
+            return None
+        key = (self._git_dir, entry.id.raw)
+        if (data := _contents.get(key)) is None:
+            if (size := self.size(path)) is None or size > limit:
+                return None
+            _contents.keep(key, data := entry.data)
+        return data if len(data) <= limit else None
+
     def text(self, path: str) -> str | None:
         """None if the file is absent, binary or over `MAX_FILE_BYTES`."""
-        size, entry = self.size(path), self._entry(path)
-        if size is None or size > MAX_FILE_BYTES or not isinstance(entry, pygit2.Blob):
-            return None
-        data = entry.data
-        return None if is_binary(data) else decode(data)
+        data = self.content(path)
+        return None if data is None or is_binary(data) else decode(data)
 
     def why_no_text(self, path: str) -> str:
         """For a path of which `text` gave None, as a clause."""

@@ -4,22 +4,16 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
-import pygit2
-
 from agents.evidence import Evidence
 from agents.evidence.code.sources import folders_above, join
+from agents.evidence.code.words import files_mentioning, searched_content
 from agents.evidence.trees import Tree
 from arbitration.paths.globs import matches
-
-_LARGEST_SEARCHED = 4_000_000
-_FEW_WORDS = 20
-_WORD = re.compile(rb"[\w$]+")
 
 
 class Files:
     def __init__(self, evidence: Evidence, tree: Tree) -> None:
         self.evidence, self.tree = evidence, tree
-        self._content: dict[str, bytes] = {}
 
     @cached_property
     def edited(self) -> set[str]:
@@ -30,29 +24,10 @@ class Files:
         return {path: blob for path in paths if (blob := self.tree.id_of(path))}
 
     def content(self, path: str) -> bytes:
-        """Empty if the file is absent or very large."""
-        if path not in self._content:
-            size, repository = self.tree.size(path), self.evidence.repository
-            blob = repository[self.tree.id_of(path) or ""] if repository and size and size < _LARGEST_SEARCHED else None
-            self._content[path] = blob.data if isinstance(blob, pygit2.Blob) else b""
-        return self._content[path]
+        return searched_content(self.tree, path)
 
     def mentioning(self, words: Collection[str], paths: Iterable[str]) -> list[str]:
-        """Those of the files that have any of the words, whole."""
-        wanted = {word.encode() for word in words}
-        plain = {word for word in wanted if _WORD.fullmatch(word)} if len(wanted) > _FEW_WORDS else set()
-        # The word comes first in each pattern, which lets the search skip ahead.
-        patterns = [
-            (word, re.compile(rb"%b(?<![\w$]%b)(?![\w$])" % (re.escape(word), re.escape(word))))
-            for word in wanted - plain
-        ]
-
-        def mentions(data: bytes) -> bool:
-            if any(word in data and pattern.search(data) for word, pattern in patterns):
-                return True
-            return bool(plain) and not plain.isdisjoint(_WORD.findall(data))
-
-        return [path for path in paths if mentions(self.content(path))] if wanted else []
+        return files_mentioning(self.tree, words, paths)
 
     def ignore_patterns(self, path: str) -> Iterator[tuple[str, str]]:
         """Each pattern of a `.gitignore` above the path, with the path as seen from there. The nearest comes last."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from agents.evidence.code.sources import folders_above
-from agents.rollout_risk.broken_code.files import Files
+from agents.evidence.code.words import files_mentioning
 from agents.rollout_risk.environment.reads import Read, may_read, required_reads
 from agents.rollout_risk.scan import Scan
 from arbitration.change import FileChange, FileStatus
@@ -97,9 +97,9 @@ def _newly_required(scan: Scan, files: list[FileChange]) -> list[tuple[str, Read
     evidence = scan.evidence
     found: dict[str, tuple[str, Read]] = {}
     suspects = _new_in_development(files)
-    for file in (file for file in files if may_read(file.path)):
+    for file in (file for file in files if may_read(file.path) and _is_shipped(file.path)):
         reads = list(required_reads(file.path, evidence.new_text(file) or "", suspects))
-        if reads and _is_shipped(file.path) and scan.is_deployed(file.path):
+        if reads and scan.is_deployed(file.path):
             known = {read.name for read in required_reads(file.base_path, evidence.old_text(file) or "", suspects)}
             for read in sorted(reads, key=lambda read: (len(read.conditions), read.line)):
                 is_first = read.name not in found or _BY_HAND.search(found[read.name][0])
@@ -109,7 +109,7 @@ def _newly_required(scan: Scan, files: list[FileChange]) -> list[tuple[str, Read
         endings = tuple({f".{extension_of(path)}" for path, _ in found.values()})
         programs = [p for p in evidence.base.paths_ending(endings) if is_production(p) and _is_shipped(p)]
         spellings = {*found, *map(str.lower, found)}  # Declared settings are in lower case.
-        for path in Files(evidence, evidence.base).mentioning(spellings, programs):
+        for path in files_mentioning(evidence.base, spellings, programs):
             for read in required_reads(path, evidence.base.text(path) or "", suspects):
                 if read.name in found and bool(_BY_HAND.search(path)) <= bool(_BY_HAND.search(found[read.name][0])):
                     del found[read.name]

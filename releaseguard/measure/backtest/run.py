@@ -8,9 +8,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import Option
-
 from agents.evidence.trees import open_repository
 from arbitration.decision import Decision
 from arbitration.team_rules import Circumstances
@@ -68,8 +65,6 @@ def judge_commits(
         asyncio.get_running_loop().set_exception_handler(_quiet_on_exit)
         await asyncio.gather(*map(run_lane, pipelines, lanes))
 
-    # Hashing each object again costs more than reading it. `git diff` does not, and zlib's checksum still holds.
-    pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
     lanes = _lanes(commits)
     with ExitStack() as stack:
         run_cancellably(

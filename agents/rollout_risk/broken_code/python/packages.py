@@ -94,10 +94,10 @@ class Packages:
         self._providers: dict[str, set[str]] = {}
 
     @cached_property
-    def by_manifest(self) -> dict[str, set[str]]:
+    def by_manifest(self) -> dict[str, frozenset[str]]:
         """The names in each manifest and lockfile, in lower case and with hyphens between their words."""
         paths = filter(is_python_manifest, self._tree.paths_ending(_SUFFIXES))
-        return {path: {_canonical(name) for name in _declared(path, self._tree.text(path) or "")} for path in paths}
+        return {path: _names_in(path, self._tree.text(path) or "") for path in paths}
 
     @cached_property
     def names(self) -> set[str]:
@@ -133,6 +133,7 @@ def brings(package: str, top: str) -> bool:
     return top in _listed(package, _BRINGS)
 
 
+@lru_cache(maxsize=65536)
 def may_provide(package: str, top: str) -> bool:
     """`PyYAML` may provide `yaml`, `django-cors-headers` `corsheaders`, and `google-cloud-storage` `google`."""
     name, whole = _squashed(top), _squashed(package)
@@ -146,6 +147,11 @@ def may_provide(package: str, top: str) -> bool:
 
 def _listed(package: str, *tables: dict[str, str]) -> list[str]:
     return [name for table in tables for name in table.get(_squashed(package), "").split()]
+
+
+@lru_cache(maxsize=32)
+def _names_in(path: str, text: str) -> frozenset[str]:
+    return frozenset(map(_canonical, _declared(path, text)))
 
 
 def _declared(path: str, text: str) -> Iterator[str]:

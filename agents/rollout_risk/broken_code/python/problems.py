@@ -1,7 +1,7 @@
 """Turns `ty`'s diagnostics into problems, leaving out those that do not fail when the code runs."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from agents.evidence.code.syntax import text_of
 from agents.evidence.trees import Tree
 from agents.rollout_risk.broken_code.language import Kind, Problem
 from agents.rollout_risk.broken_code.python import ty
+from agents.rollout_risk.broken_code.python.excerpts import Excerpts, Focus
 from agents.rollout_risk.broken_code.python.project import Project, files_for, is_standard, project_of
 from agents.rollout_risk.broken_code.python.source import (
     Source,
@@ -45,13 +46,17 @@ _FROM_THE_HOST = {
 }
 
 
-def problems(evidence: Evidence, tree: Tree, paths: Collection[str]) -> Iterator[Problem]:
+def problems(
+    evidence: Evidence, tree: Tree, paths: Collection[str], foci: Mapping[str, Focus] | None = None
+) -> Iterator[Problem]:
+    """With a focus for each, only excerpts of the files are checked."""
     project = project_of(evidence, tree)
     checked = {path for path in paths if path in project.paths and not _is_template(path, project)}
     if not checked:
         return
-    files, roots = project.with_imports(checked)
-    texts = {path: project.source(path).text for path in files}
+    excerpts = Excerpts(project, {path: foci[path] for path in checked}) if foci else None
+    files, roots = excerpts.files() if excerpts else project.with_imports(checked)
+    texts = {path: excerpts.text(path) if excerpts else project.source(path).text for path in files}
     limits = evidence.policy.timeouts
     seconds = (limits.agent_sec or limits.analyze_sec) / 2  # The other detectors' findings must outlive a stuck engine.
     by_file: dict[str, list[ty.Diagnostic]] = {}
@@ -62,7 +67,14 @@ def problems(evidence: Evidence, tree: Tree, paths: Collection[str]) -> Iterator
         if error and not compiles(texts[path]):
             yield Problem(Kind.SYNTAX, path, error.line, "", f"The file does not parse: {_syntax_hint(error)}")
         elif not path.endswith(".pyi"):
-            yield from filter(None, (_problem(found, project, files) for found in by_file[path]))
+            source = Source(texts[path])
+            # Every import of a package is unresolved. Judging one takes the manifests, so a focus spares most.
+            relevant = (
+                found
+                for found in by_file[path]
+                if not foci or found.rule != ty.NO_MODULE or foci[path].covers(source.line(found.line))
+            )
+            yield from filter(None, (_problem(found, source, project, files) for found in relevant))
 
 
 def _is_template(path: str, project: Project) -> bool:
@@ -78,12 +90,12 @@ def _syntax_hint(error: ty.Diagnostic) -> str:
     return message[:1].lower() + message[1:]
 
 
-def _problem(found: ty.Diagnostic, project: Project, files: Collection[str]) -> Problem | None:
-    around = project.source(found.path).around(found.line, found.column)
+def _problem(found: ty.Diagnostic, checked: Source, project: Project, files: Collection[str]) -> Problem | None:
+    around = checked.around(found.line, found.column)
     names = _QUOTED.findall(found.message)
     if found.rule in ty.CALLS:
         return _call(found, project, around, files)
-    if not names or _is_never_evaluated(around, project.source(found.path).text):
+    if not names or _is_never_evaluated(around, checked.text):
         return None
     if found.rule == ty.UNDEFINED:
         return _undefined(found, project, around, names[0])

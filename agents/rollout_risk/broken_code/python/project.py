@@ -2,17 +2,18 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, cached_property, lru_cache
 
 from agents.evidence import Evidence
 from agents.evidence.code.facts import load_facts
 from agents.evidence.code.python import PYTHON_FACTS, PythonFacts
 from agents.evidence.code.python_modules import Modules
 from agents.evidence.code.sources import folders_above, is_within, join
+from agents.evidence.code.words import files_mentioning
 from agents.evidence.trees import Tree
 from agents.rollout_risk.broken_code.python.packages import Packages
-from agents.rollout_risk.broken_code.python.source import Source, mentions
+from agents.rollout_risk.broken_code.python.source import Source
 from agents.rollout_risk.broken_code.python.ty import can_be_checked
 from arbitration.paths import PathKind, classify, folder_of, name_of
 
@@ -43,6 +44,7 @@ class Project:
         self._facts: dict[str, PythonFacts] = {}
         self._sources: dict[str, Source] = {}
         self._roots: dict[tuple[str, str], str | None] = {}
+        self._files_run_by = cache(self._find_files_run_by)
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -58,7 +60,7 @@ class Project:
 
     def mentioning(self, name: str) -> list[str]:
         """The files that have this word. It reads them all."""
-        return sorted(path for path in self.paths if mentions(self.source(path).text, name))
+        return sorted(files_mentioning(self.tree, [name], self.paths))
 
     def lines_with(self, name: str, path: str) -> Iterator[str]:
         return (line for line in self.source(path).text.split("\n") if name in line)
@@ -92,8 +94,13 @@ class Project:
     def file_of(self, stem: str) -> str | None:
         return next((path for path in files_for(stem) if path in self.paths), None)
 
-    def with_imports(self, paths: Collection[str]) -> tuple[set[str], set[str]]:
-        """These files with all that they import, directly or not, and the folders in which those are found."""
+    def with_imports(
+        self, paths: Collection[str], followed: Callable[[str, list[str]], list[str]] | None = None
+    ) -> tuple[set[str], set[str]]:
+        """These files with all that they import, directly or not, and the folders in which those are found.
+
+        `followed` picks among each file's imports.
+        """
         files, pending = set(paths), set(paths)
         roots: set[str | None] = set()
         while pending:
@@ -102,11 +109,10 @@ class Project:
                 reached.update(self._modules.files_run_by(stem_of(importer)))
                 if any(name.startswith(".") for name in names):  # `ty` follows these only within the search path.
                     roots |= {"", next((f for f in folders_above(importer) if not self.file_of(f)), "")}
-                for name in names:
-                    root = None if name.startswith(".") else self.root_of(name.partition(".")[0], importer)
-                    roots.add(root)
-                    if root is not None or name.startswith("."):
-                        reached.update(self._files_run_by(name, importer))
+                roots.update(self.root_of(top, importer) for top in {name.partition(".")[0] for name in names})
+                for name in followed(importer, names) if followed else names:
+                    if (stem := self.stem(name, importer)) is not None:
+                        reached.update(self._files_run_by(stem))
             pending = reached - files
             files |= pending
         return files, {root for root in roots if root is not None}
@@ -140,14 +146,12 @@ class Project:
                     pending.append(file)
         return False
 
-    def _files_run_by(self, name: str, importer: str) -> Iterator[str]:
-        stem = self.stem(name, importer) or ""
+    def _find_files_run_by(self, stem: str) -> list[str]:
         # The name may end in a function. A folder without `__init__.py` is seen only if a file of it is there.
         while stem and not self.file_of(stem) and stem not in self._folders:
             stem = folder_of(stem)
-        yield from self._modules.files_run_by(stem)
-        if not self.file_of(stem) and stem:
-            yield from self._modules.files_under(stem)[:1]
+        is_bare_folder = stem and not self.file_of(stem)
+        return self._modules.files_run_by(stem) + (self._modules.files_under(stem)[:1] if is_bare_folder else [])
 
     def _find_root(self, top: str, importer: str) -> str | None:
         roots = [folder_of(stem) for stem in self._modules.resolve(top, importer)]

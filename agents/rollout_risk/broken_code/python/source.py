@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from agents.evidence.code.python_functions import abridged, functions_in
 from agents.evidence.code.syntax import parser_for, text_of
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ IMPORTED: Shape = frozenset({"(imported)"})
 _BLOCKS = re.compile(
     r"block|decorated_definition|expression_statement|ERROR|\w+_clause|(if|try|with|for|while)_statement"
 )
-_OWN_ATTRIBUTE = re.compile(r"\b(?:self|cls)\.(\w+)\s*(?::[^=\n]+)?=(?!=)")
+_OWN_ATTRIBUTE = re.compile(r"\.(?:(?<=\bself\.)|(?<=\bcls\.))(\w+)\s*(?::[^=\n]+)?=(?!=)")
 _MAKES_ANY_NAME = re.compile(
     r"globals\(\)(?:\.update|\[.*\]\s*=(?!=)|\))|\n(?:locals|vars)\(\)|\n {0,8}exec\("
     r"|global_enum|(?:locals|vars)\(\)\.update"
@@ -60,10 +61,17 @@ class Source:
         return parser_for("python").parse(self.text.encode()).root_node
 
     @cached_property
+    def outline(self) -> "Node":
+        """The tree without the bodies of functions, except those that set an attribute."""
+        text = self.text
+        plain = (each for each in functions_in(text) if not _OWN_ATTRIBUTE.search(text, each.body, each.end))
+        return Source(abridged(text, emptied=plain)).root
+
+    @cached_property
     def definitions(self) -> dict[str, Shape]:
         """Each name of the module, each `Class.member`, and `*module` for each star import."""
         found: dict[str, Shape] = {}
-        for name, shape in _definitions(self.root, ""):
+        for name, shape in _definitions(self.root if self.outline.has_error else self.outline, ""):
             found[name] = found.get(name, Shape()) | shape
         return found
 
@@ -83,12 +91,15 @@ class Source:
 
     def around(self, line: int, column: int) -> list["Node"]:
         """The nodes that hold a place, innermost first. The column counts characters, from 1."""
-        point = (line - 1, len("".join(self._lines[line - 1 : line])[: column - 1].encode()))
+        point = (line - 1, len(self.line(line)[: column - 1].encode()))
         node, nodes = self.root.descendant_for_point_range(point, (point[0], point[1] + 1)), []
         while node is not None:
             nodes.append(node)
             node = node.parent
         return nodes
+
+    def line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number])
 
     @cached_property
     def _lines(self) -> list[str]:

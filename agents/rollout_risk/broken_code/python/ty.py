@@ -39,7 +39,8 @@ _DIRECTIVES = (
 )
 # Behind these decorators `ty` no longer knows a function's parameters, though calls must still fit them.
 _KEEPS_SIGNATURE = re.compile(
-    r"^([ \t]*)@(?=(?:(?:functools\.)?(?:lru_)?cache|transaction\.atomic)(?:\([^()\n]*\))?[ \t]*\r?$)", re.MULTILINE
+    r"@(?<![^ \t\n]@)(?=(?:(?:functools\.)?(?:lru_)?cache|transaction\.atomic)(?:\([^()\n]*\))?[ \t]*\r?$)",
+    re.MULTILINE,
 )
 
 
@@ -90,7 +91,7 @@ def _write(folder: Path, texts: Mapping[str, str], checked: set[str]) -> None:
     for parent in {path.rpartition("/")[0] for path in texts}:
         (folder / "tree" / parent).mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
-        text = _KEEPS_SIGNATURE.sub(r"\1#", text)
+        text = _KEEPS_SIGNATURE.sub("#", text)
         for pattern, harmless in _DIRECTIVES if path in checked else ():
             text = pattern.sub(harmless, text)
         (folder / "tree" / path).write_bytes(text.encode())
