@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from agents.evidence.code.calls import parse
+from agents.evidence.code.python_functions import abridged, functions_in
 from agents.evidence.code.sources import folders_above, join
 from agents.evidence.trees import Tree
 from agents.rollout_risk.api_breaks import Found, is_contract
@@ -57,7 +58,10 @@ def _jobs(scan: Scan, tree: Tree, path: str, text: str) -> list[Job] | None:
     is_python = extension_of(path) == "py"
     if not text or (is_python and not may_define_jobs(path, text)) or not is_contract(scan, path):
         return []
-    root = parse(path, text)
+    functions = functions_in(text) if is_python else ()
+    others = (each for each in functions if not may_define_jobs(path, text[each.start : each.end]))
+    root = parse(path, abridged(text, dropped=others))
+    root = parse(path, text) if root.has_error else root
     return None if root.has_error else list(celery_tasks(root, _module(tree, path)) if is_python else ruby_jobs(root))
 
 

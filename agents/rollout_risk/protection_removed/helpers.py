@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from agents.evidence.code.python_functions import Function, abridged, functions_in, unedited
 from agents.evidence.code.syntax import GRAMMARS
+from agents.evidence.code.words import words_in
 from agents.evidence.trees import Tree
+from agents.rollout_risk.protection_removed import names
 from agents.rollout_risk.protection_removed.outline import read_units
 from agents.rollout_risk.protection_removed.units import Guard, Shape, Unit, last_name
 from arbitration.paths import extension_of, folder_of, is_test, name_of
@@ -20,6 +23,30 @@ _IMPORT = re.compile(
     r"""|^(?:import|const|let|var)\s[^'";]{1,2000}?(?:from\s*|require\()['"](?P<script>[^'"]+)""",
     re.MULTILINE,
 )
+
+
+def without_idle_bodies(old: str, new: str, edited_words: set[str]) -> list[str]:
+    """Return both versions of a Python file, less the bodies of functions that cannot bear on the change.
+
+    Such a function is not edited, guards nothing but itself, and is no helper that an edited line reaches.
+    """
+    reached = set(edited_words)
+    for _ in range(_DEPTH - 1):
+        helpers = [
+            text[each.start : each.end] for text in (old, new) for each in functions_in(text) if each.name in reached
+        ]
+        reached |= words_in("\n".join(helpers))
+
+    def idle(text: str, other: str) -> Iterator[Function]:
+        for each in unedited(text, other):
+            is_hook = each.name in (*names.HOOKS, "__call__") or not names.REQUEST_HOOKS.isdisjoint(
+                words_in(text[each.start : each.body])
+            )
+            has_more = any(text.find(mark, each.body, each.end) >= 0 for mark in ("super(", "def ", "class "))
+            if not (each.name in reached or is_hook or has_more):
+                yield each
+
+    return [abridged(text, emptied=idle(text, other)) for text, other in ((old, new), (new, old))]
 
 
 class Side:

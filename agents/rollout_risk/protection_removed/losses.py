@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from agents.evidence.code.syntax import GRAMMARS, line_of, text_of
+from agents.evidence.code.words import words_in
 from agents.rollout_risk.protection_removed import names
-from agents.rollout_risk.protection_removed.helpers import MAX_CHARACTERS, Side
+from agents.rollout_risk.protection_removed.helpers import MAX_CHARACTERS, Side, without_idle_bodies
 from agents.rollout_risk.protection_removed.names import Kind, Level
 from agents.rollout_risk.protection_removed.outline import guarded_code, read_units
 from agents.rollout_risk.protection_removed.units import Form, Guard, Shape, Unit, Waiver, last_name
@@ -47,7 +48,8 @@ def losses(scan: Scan) -> Iterator[Loss]:
     before, after = Side(scan.evidence.base), Side(scan.evidence.head)
     files = [file for file in scan.change.files if extension_of(file.path) in GRAMMARS]
     files = [file for file in files if scan.is_deployed(file.path)]
-    read = [file for file in files if _may_matter(scan, file) and _read(scan, file, before, after)]
+    edited_words = words_in("\n".join(map(_edited, files)))
+    read = [file for file in files if _may_matter(scan, file) and _read(scan, file, before, after, edited_words)]
     # A handler that moves without its guard leaves no word of one in its new file.
     still_there = {unit.title for unit in after.changed}
     gone = {
@@ -55,7 +57,7 @@ def losses(scan: Scan) -> Iterator[Loss]:
     }
     for file in files:
         if gone and not _may_matter(scan, file) and any(last_name(name) in _edited(file) for name in gone):
-            read += [file] if _read(scan, file, before, after) else []
+            read += [file] if _read(scan, file, before, after, edited_words) else []
     for loss in _Comparison(before, after, {file.base_path: file.path for file in read}).losses():
         if (loss.kind is Kind.ACCESS and not loss.waiver) or not _is_for_development(scan, loss):
             yield loss
@@ -78,7 +80,7 @@ def _may_matter(scan: Scan, file: FileChange) -> bool:
     return old is not None and names.STRONG_MENTION.search(old.lower()) is not None
 
 
-def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
+def _read(scan: Scan, file: FileChange, before: Side, after: Side, edited_words: set[str]) -> bool:
     old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
     if old is None or new is None:
         if scan.evidence.patch_only and file.deletions:
@@ -90,9 +92,9 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
     problem = f"it is over {MAX_CHARACTERS:,} characters"
     if max(len(old), len(new)) <= MAX_CHARACTERS:
         try:
-            units = read_units(file.base_path, old) if extension_of(file.base_path) in GRAMMARS else []
-            after.add(file.path, read_units(file.path, new))
-            before.add(file.base_path, units)
+            was, now = _units(file, old, new, edited_words)
+            before.add(file.base_path, was)
+            after.add(file.path, now)
             return True
         except RecursionError:
             problem = "it is nested too deeply"
@@ -100,6 +102,15 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
     report = scan.could_not_read if may_have_lost else scan.disclose
     report(file.path, f"Its guards were not compared: {problem}.")
     return False
+
+
+def _units(file: FileChange, old: str, new: str, edited_words: set[str]) -> tuple[list[Unit], list[Unit]]:
+    if extension_of(file.base_path) == extension_of(file.path) == "py":
+        was, now = map(read_units, (file.base_path, file.path), without_idle_bodies(old, new, edited_words))
+        if not (was[0].node.has_error or now[0].node.has_error):
+            return was, now
+    was = read_units(file.base_path, old) if extension_of(file.base_path) in GRAMMARS else []
+    return was, read_units(file.path, new)
 
 
 class _Comparison:

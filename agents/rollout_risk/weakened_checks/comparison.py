@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -185,7 +185,7 @@ class Comparison:
     def _is_telling(self, test: Test) -> bool:
         strengths = [each.strength for each in test.assertions]
         if not strengths:
-            return bool(test.rows) or not test.calls.isdisjoint(self._asserting_helpers)
+            return bool(test.rows) or self._any_helper_asserts(test.calls)
         return any(strength is None or strength > Strength.PRESENT for strength in strengths)
 
     def _is_in_use(self, test: Test) -> bool:
@@ -194,14 +194,20 @@ class Comparison:
             return test.ran
         return any(test.name in other.text and test.name in other.words for other in self._after if other is not test)
 
+    def _any_helper_asserts(self, names: Collection[str]) -> bool:
+        return any(test.live_assertions for name in names for test in self._helpers.get(name, ()))
+
     @cached_property
-    def _asserting_helpers(self) -> set[str]:
-        return {test.name for test in self._after if test.is_helper and test.live_assertions}
+    def _helpers(self) -> dict[str, list[Test]]:
+        found = defaultdict(list)
+        for test in (test for test in self._after if test.is_helper):
+            found[test.name].append(test)
+        return found
 
     def _delegates(self, old: Test, new: Test) -> bool:
         """Whether the test began to call a helper that asserts, or calls one that began to."""
         began = {now.name for was, now in self._pairs if now.is_helper and now.live_assertions and not was.assertions}
-        return not (new.calls - old.calls).isdisjoint(self._asserting_helpers) or not new.calls.isdisjoint(began)
+        return self._any_helper_asserts(new.calls - old.calls) or not new.calls.isdisjoint(began)
 
     def _lost_rows(self, old: Test, new: Test) -> list[Node]:
         if len(new.rows) >= len(old.rows) or not (new.rows or set(new.lines) <= set(old.lines)):

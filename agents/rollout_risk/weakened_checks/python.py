@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from agents.evidence.code.python_functions import abridged, edited, unedited
 from agents.evidence.code.syntax import children, text_of
 from agents.rollout_risk.weakened_checks import assertions, nodes
 from agents.rollout_risk.weakened_checks.assertions import Assertion
@@ -14,8 +15,21 @@ _MARK = re.compile(r"(\w+\.)*(skip(?!_?(if|unless))\w*|xfail|expectedFailure)")
 _CONDITIONAL_MARK = re.compile(r"(?i)(\w+\.)*(xfail|skip_?if\w*|skip_?unless\w*)")
 _SKIP_CALL = re.compile(r"(pytest\.)?(skip|xfail)|\w+\.skipTest|(\w+\.)*SkipTest")
 _ASSERTION = re.compile(r"_?(assert|check_|verify_|expect_)\w*|raises|warns|fail")
+_MAY_MARK = re.compile(r"@(?![\w.]*\bpatch\b)")
 _SET_UP = ("setUp", "setUpClass", "setUpTestData", "setUpModule", "setup_method", "setup_class", "setup_module")
 _DEFINITIONS = ("function_definition", "class_definition", "decorated_definition")
+
+
+def without_unedited_tests(text: str, other: str) -> str:
+    """Return a version of a file without the bodies of the tests that the other version has too.
+
+    What skips a class or a module shows on any of its tests, so of those with no mark of their own, one is enough.
+    """
+    replacing = {each.name for each in edited(text, other) | edited(other, text)}
+    shared = [each for each in unedited(text, other) if each.name.startswith("test") and each.name not in replacing]
+    plain = [each for each in shared if not _MAY_MARK.search(text, each.start, each.body)]
+    spare = set(plain).difference({each.classes: each for each in plain}.values())
+    return abridged(text, emptied=set(shared) - spare, dropped=spare)
 
 
 def _tests(reader: Reader, path: str, root: Node) -> Iterator[Test]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tree_sitter import Node
@@ -37,6 +37,15 @@ def suites(scan: Scan) -> Iterator[Suites]:
         if any(file.status is not FileStatus.ADDED for file in files):
             scan.disclose(WHOLE_CHANGE, "Tests were not compared with what they checked before.")
         return
+    # Test files are long and most changes weaken nothing, so the edited tests are compared first. The others can only
+    # explain a weakening away, as a duplicate does.
+    found = _compare(scan, files, only_edited=True)
+    if any(next(iter(each.check(found)), None) for each in _RULES):
+        yield _compare(scan, files, only_edited=False) if any(file.path.endswith(".py") for file in files) else found
+
+
+def _compare(scan: Scan, files: list[FileChange], *, only_edited: bool) -> Suites:
+    evidence = scan.evidence
     before: list[Test] = []
     after: list[Test] = []
     hooks: list[tuple[str, Found]] = []
@@ -45,7 +54,13 @@ def suites(scan: Scan) -> Iterator[Suites]:
         if old_text is None:
             continue
         grammar = GRAMMARS.get(extension_of(file.path)) or GRAMMARS[extension_of(file.base_path)]
-        old, new = (parser_for(grammar).parse(text.encode()).root_node for text in (old_text, new_text or ""))
+        texts = [old_text, new_text or ""]
+        parts = (
+            [*map(python.without_unedited_tests, texts, texts[::-1])] if only_edited and grammar == "python" else texts
+        )
+        old, new = _parse(grammar, parts)
+        if (old.has_error or new.has_error) and parts != texts:
+            old, new = _parse(grammar, texts)
         hooks += ((file.path, found) for found in new_hooks(grammar, file, old, new))
         was, now = _tests_in(file, grammar, old, new)
         if new_text is None and file.content is not Content.SYMLINK:
@@ -57,7 +72,11 @@ def suites(scan: Scan) -> Iterator[Suites]:
     code_files = (file for file in scan.change.files if not any(map(is_test_name, file.paths)))
     moves = {file.old_path: file.path for file in files if file.old_path and file.status is FileStatus.RENAMED}
     added = [line.text for file in files for line in file.added_lines()]
-    yield Suites(Comparison(before, after, CodeChanges(code_files, evidence), moves, added), hooks)
+    return Suites(Comparison(before, after, CodeChanges(code_files, evidence), moves, added), hooks)
+
+
+def _parse(grammar: str, texts: Sequence[str]) -> Iterator[Node]:
+    return (parser_for(grammar).parse(text.encode()).root_node for text in texts)
 
 
 def _tests_in(file: FileChange, grammar: str, old: Node, new: Node) -> tuple[list[Test], list[Test]]:
@@ -156,4 +175,5 @@ def result_forced(change: Suites) -> Iterator[Hit]:
         yield Hit(path, found.line, effect, effect, severity=None if found.is_certain else Severity.MEDIUM)
 
 
-DETECTOR = Detector("tests", suites, (removed, skipped, assertion_removed, assertion_loosened, result_forced))
+_RULES = (removed, skipped, assertion_removed, assertion_loosened, result_forced)
+DETECTOR = Detector("tests", suites, _RULES)

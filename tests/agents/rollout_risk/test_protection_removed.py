@@ -86,3 +86,9 @@ def test_a_file_past_a_limit_is_listed(repo, path, padding, needed):
     repo.propose({path: f"require_permission(user)\n{padding}"}, {path: padding})
     gaps = on_repo(RolloutRiskAgent(), repo).unexamined
     assert [gap.needed for gap in gaps if "guards were not compared" in gap.reason] == [needed]
+
+
+def test_a_guard_is_followed_through_helpers_that_the_change_leaves_alone(repo):
+    helpers = "def vet(request):\n    screen(request)\n\ndef screen(request):\n    check_permission(request)\n"
+    before, after = (f"{view}\n{helpers}" for view in (f"@vet\n{VIEW}", VIEW))
+    assert own(on_repo(RolloutRiskAgent(), repo.propose({"views.py": before}, {"views.py": after}))) == [("high", 1)]

@@ -461,3 +461,10 @@ def test_a_patch_says_what_was_not_compared(repo):
 def test_tests_that_can_no_longer_be_read_are_not_passed_over(repo):
     repo.propose(PROJECT, {PY: PROJECT[PY] + "\0"})
     assert any(gap.path == PY and gap.needed for gap in on_repo(RolloutRiskAgent(OnlyThese()), repo).unexamined)
+
+
+def test_a_skip_on_a_class_names_every_test_that_it_stops(repo):
+    tests = "".join(f"    def test_{name}(self):\n        assert total([1]) == 1\n" for name in "abc")
+    repo.propose({PY: f"class TestCart:\n{tests}"}, {PY: f"@pytest.mark.skip\nclass TestCart:\n{tests}"})
+    [finding] = weakenings(on_repo(RolloutRiskAgent(OnlyThese()), repo))
+    assert all(f"`test_{name}`" in finding.title for name in "abc")
