@@ -23,6 +23,8 @@ _NEWER_SYNTAX = [
         (rb"^(\s*(?:const|var|type) \([^()\n]*)\)", rb"\1;)"),
     )
 ]
+# A function's body as gofmt lays it out. Bodies are most of a file, and declare nothing.
+_BODY = re.compile(rb"(\nfunc [^\n`]*\{)((?:\r?\n(?:\t(?:[^\n`]++|`[^`]*+`)*+)?(?=\r?\n))++)(?=\r?\n\}\r?\n)")
 
 
 class Signature(TypedDict):
@@ -56,7 +58,7 @@ class Declarations(TypedDict):
     constraint: str
     """The expression after `//go:build`."""
     is_whole: bool
-    """False if the file does not parse, so that some may be missing."""
+    """False if the declarations do not parse, so that some may be missing."""
     imports: list[Import]
     names: dict[str, Declaration]
     """A method is `Type.Name`."""
@@ -76,8 +78,14 @@ def parse_go(data: bytes) -> tuple[bytes, "Node"]:
     return source, root
 
 
+def _only_line_breaks(body: re.Match[bytes]) -> bytes:
+    return body[1] + b"\n" * body[2].count(b"\n")
+
+
 def _extract(data: bytes) -> Declarations:
-    source, root = parse_go(data)
+    source, root = parse_go(_BODY.sub(_only_line_breaks, data))
+    if root.has_error:
+        source, root = parse_go(data)
     found = Declarations(package="", constraint="", is_whole=not root.has_error, imports=[], names={}, repeated={})
     for node in root.named_children:
         if node.type == "package_clause":
@@ -172,4 +180,4 @@ def _type(spec: "Node") -> Declaration:
     return found
 
 
-GO_DECLARATIONS = FactKind("go-declarations", 2, _extract)
+GO_DECLARATIONS = FactKind("go-declarations", 3, _extract)
