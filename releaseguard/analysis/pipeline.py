@@ -28,7 +28,7 @@ from releaseguard.settings.model import EffectivePolicy, Settings
 
 PRELOADS: dict[str, tuple[str, ...]] = {
     AgentName.SELECTIVE_TEST: ("agents.selective_test.levels", "agents.selective_test.static"),
-    AgentName.ROLLOUT_RISK: ("agents.rollout_risk.secrets.rules",),
+    AgentName.ROLLOUT_RISK: ("agents.rollout_risk.secrets.rules", "agents.rollout_risk.broken_code.rules"),
     AgentName.OWNERSHIP: (),
     RISK_AGENT: (),
     AgentName.AI_REVIEWER: ("agents.ai_reviewer.agent", "agents.evidence.model.client"),

@@ -78,6 +78,9 @@ _FORMS = (
     _Form("java", rf'@Value\("\$\{{{_NAME}\}}'),
     _Form("spring", rf"(?<!:)\$\{{{_NAME}\}}"),
 )
+_MARKS = ("env", "Env", "ENV", "${", "getOrThrow")
+"""Each form without a context has one of these."""
+_LONGEST_FORM = 500
 _SPRING_SETTINGS = re.compile(
     r"(^|/)src/main/resources/(config/)?(application|bootstrap)(-prod\w*)?\.(ya?ml|properties)$"
 )
@@ -117,15 +120,13 @@ def required_reads(path: str, text: str, suspects: Collection[str] = ()) -> Iter
     For `suspects` any read counts that gives no default and that nothing tests, as through a helper of the project's.
     """
     kind, text = _kind(path), text.replace("\r\n", "\n")
-    if not any(
-        mark in text for mark in ("env", "Env", "ENV", "BaseSettings", "${", "getOrThrow", "config(", *suspects)
-    ):
-        return
+    near_marks = _near_marks(text)
     places = [
         (match["name"], match.start("name"), re.search(_FAILS, match[0]) is not None)
         for form in _FORMS
         if kind in form.extensions.split() and re.search(form.context, text)
-        for match in _compiled(form.pattern).finditer(text)
+        for start, end in ([(0, len(text))] if form.context else near_marks)
+        for match in _compiled(form.pattern).finditer(text, start, end)
     ]
     places += _declared_settings(text) if kind == "py" and "BaseSettings" in text else ()
     for name in (name for name in suspects if name in text and kind in _PROGRAMS.split()):
@@ -149,6 +150,17 @@ def required_reads(path: str, text: str, suspects: Collection[str] = ()) -> Iter
         conditions = _conditions(node, name) if root else []
         if conditions is not None:
             yield Read(name, above.count("\n") + 1, tuple(conditions), _is_in_function(node), is_checked)
+
+
+def _near_marks(text: str) -> list[tuple[int, int]]:
+    """The stretches of whole lines in which a form without a context can match. Its pattern is slow on all the rest."""
+    places = sorted(match.start() for mark in _MARKS for match in re.finditer(re.escape(mark), text))
+    stretches: list[tuple[int, int]] = []
+    for place in places:
+        start = text.rfind("\n", 0, max(place - _LONGEST_FORM, 0)) + 1
+        end = text.find("\n", place + _LONGEST_FORM) + 1 or len(text)
+        stretches.append((stretches.pop()[0] if stretches and start <= stretches[-1][1] else start, end))
+    return stretches
 
 
 def _kind(path: str) -> str:

@@ -210,12 +210,12 @@ def _program_place(path: str, stem: str, text: str) -> Place | None:
     if stem in ("migration", "up", "index") and _VERSIONED.match(name_of(folder)) and name_of(folder)[0].isdigit():
         folder, stem = folder_of(folder), name_of(folder)
     in_folder = any(words(name)[-1:] and words(name)[-1] in _MIGRATION_WORDS for name in folder.split("/")[-3:])
-    is_versioned, has_up = _VERSIONED.match(stem) is not None, _UP.search(text) is not None
+    is_versioned = _VERSIONED.match(stem) is not None
     is_test = is_test_name(path) and not (is_versioned and extension in ("php", "cs", "exs"))
     if is_test or "template" in words(stem)[-1:] * (not is_versioned):
         return None
     if (
-        (in_folder or re.search(r"\d{4}[_\d]{4}", stem)) and (has_up or extension.startswith("ex"))
+        (in_folder or re.search(r"\d{4}[_\d]{4}", stem)) and (extension.startswith("ex") or _UP.search(text))
     ) or _DECLARES_ITSELF.search(text):
         shown = (name for name, languages, sign in _BUILDERS if extension in languages and re.search(sign, text))
         if (framework := next(shown, None)) and (

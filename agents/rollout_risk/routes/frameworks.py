@@ -66,7 +66,7 @@ _JAVASCRIPT = "js mjs cjs ts mts cts tsx jsx"
 _DECORATORS = Framework(  # Flask, FastAPI, Starlette, Sanic, Django Ninja, aiohttp and Pyramid.
     "py",
     r"@[\w.]+\.(route|get|post|put|patch|delete|api_route|websocket)\(|\.add_(url_rule|(api_)?route|resource|get|post)\("
-    r"|\.(include_router|register_blueprint|add_router)\(|\b(Route|Mount)\(.\/",
+    r"|\.(include_router|register_blueprint|add_router)\(|Route(?<!\wRoute)\(.\/|Mount(?<!\wMount)\(.\/",
     verbs=_verbs("{method}", route="GET", api_route="GET", add_url_rule="GET", add_api_route="GET", websocket="GET")
     | _verbs("add_{method}", add_route=ANY, add_resource=ANY, Route=ANY, WebSocketRoute="GET"),
     mounts=_names("register_blueprint include_router add_router mount Mount"),
@@ -77,7 +77,7 @@ _DECORATORS = Framework(  # Flask, FastAPI, Starlette, Sanic, Django Ninja, aioh
 )
 _DJANGO = Framework(
     "py",
-    r"\burlpatterns\b|\b(Default|Simple)Router\(",
+    r"urlpatterns\b(?<!\wurlpatterns)|Router\((?:(?<=\bDefaultRouter\()|(?<=\bSimpleRouter\())",
     verbs=dict.fromkeys(_names("path re_path url register"), ANY),
     makers=_names("DefaultRouter SimpleRouter"),
     receivers=r"|urls|\w*[rR]outer\w*",
