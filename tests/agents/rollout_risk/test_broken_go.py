@@ -135,6 +135,6 @@ def test_the_readers_take_any_bytes():
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_declarations_keep_their_lines_whatever_a_body_holds(ending):
     source = "package a\n\nfunc A() {\n\tx := `\n}\n\nfunc Text() {\n`\n\n\tprint(x)\n}\n\n"
-    source += "func B() {\n\tA()\n}\n\nvar C int\n"
+    source += "func B() {\n\tA('`')\n}\n\nvar C int\n\nfunc D() {\n\t// `\n}\n"
     found = GO_DECLARATIONS.extract(source.replace("\n", ending).encode())
-    assert {name: each["line"] for name, each in found["names"].items()} == {"A": 3, "B": 13, "C": 17}
+    assert {name: each["line"] for name, each in found["names"].items()} == {"A": 3, "B": 13, "C": 17, "D": 19}
