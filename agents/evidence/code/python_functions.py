@@ -61,7 +61,7 @@ def functions_in(text: str) -> tuple[Function, ...]:
     return tuple(found)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def unedited(text: str, other: str) -> tuple[Function, ...]:
     """Return the functions of a text that another version of it has too, unchanged and in the same class."""
 

@@ -27,6 +27,10 @@ class Archive:
         return item
 
 
+class Cache(Store):
+    pass
+
+
 def tax(amount):
     return amount * LIMIT
 
@@ -67,6 +71,7 @@ def late():
     import shop.extra
 """
 PROJECT = {"shop/__init__.py": "", "shop/store.py": STORE, "shop/cart.py": CART, "shop/extra.py": "X = 1\n"}
+PROJECT["shop/views.py"] = "from shop.store import Cache\n\n\ndef show():\n    return Cache(1)\n"
 PROJECT |= {f"shop/other_{number}.py": "" for number in range(40)}
 
 
@@ -91,7 +96,12 @@ def broken_lines(repo, path, old, new):
         ("shop/cart.py", "Local(Store)", "Local(store.Archive)", {"return self.save(1)", 'return Local("b")'}),
         ("shop/store.py", "LIMIT = 5", "MOST = 5", {"return amount * LIMIT", "return json.dumps(store.LIMIT)"}),
         ("shop/store.py", "tax(amount)", "tax(amount, rate)", {"return levy(1)"}),
-        ("shop/store.py", "(self, name)", "(self, name, size)", {'return cls("main")', 'self.backend = Store("a")'}),
+        (
+            "shop/store.py",
+            "(self, name)",
+            "(self, name, size)",
+            {'return cls("main")', 'self.backend = Store("a")', "return Cache(1)"},
+        ),
         ("shop/store.py", "save(self, item)", "save(self, item, at)", {"return self.save(1)"}),
         ("shop/extra.py", "", None, {"import shop.extra"}),
     ],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agents.evidence import Evidence
 from agents.evidence.code.python_functions import abridged, unedited
 from agents.evidence.code.syntax import parse_python
-from agents.evidence.code.words import files_by_word
+from agents.evidence.code.words import files_by_word, words_in
 from agents.evidence.documents import ParseError
 from agents.evidence.trees import Tree
 from agents.rollout_risk.broken_code.introduced import Edit
@@ -23,6 +23,7 @@ from arbitration.paths import name_of
 _SMALL_FILE = 20_000
 """Characters. Comparing larger files costs more than checking them."""
 _MANY_USERS = 30
+_CALLED = r"(?:\s*[(),]| as )"
 _SMALL_PROJECT = 30
 """Files. With fewer, checking them whole takes no longer than checking excerpts first."""
 
@@ -99,9 +100,19 @@ def _losses(path: str, old: Project, new: Project) -> Iterator[_Loss]:
         if qualified.startswith("*") or qualified == "__getattr__":
             yield module
             continue
-        use = (rf"\.{name}" if owners else name) + (r"(?:\s*[(),]| as )" if qualified in now else r"\b")
+        use = (rf"\.{name}" if owners else name) + (_CALLED if qualified in now else r"\b")
         hints = (rf"{owners[-1]}\b",) if owners else _taking(name, path, from_here=shape == IMPORTED)
         yield _Loss(name, use, hints, is_common=shape == IMPORTED)
+        for subclass in _subclasses(name, now) if qualified in now else ():  # It may inherit the constructor.
+            yield _Loss(subclass, subclass + _CALLED, _taking(subclass, path, from_here=False))
+
+
+def _subclasses(name: str, definitions: dict[str, Shape]) -> set[str]:
+    found = {name}
+    for other, shape in definitions.items():
+        if any(part.startswith("(") and not found.isdisjoint(words_in(part)) for part in shape):
+            found.add(other.rpartition(".")[2])
+    return found - {name}
 
 
 def _edited_definitions(old: Source, new: Source) -> list[dict[str, Shape]]:

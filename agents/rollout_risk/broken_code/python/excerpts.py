@@ -28,6 +28,8 @@ _NO_NAMES = frozenset({*keyword.kwlist, "self"})
 class Focus(NamedTuple):
     """What an edit can affect in one file: the functions that it changes, and those that mention a changed name."""
 
+    old: str
+    """The file before the edit."""
     names: set[str]
     edits: set[str]
     """The text of each edited function and statement, on either side."""
@@ -38,7 +40,7 @@ class Focus(NamedTuple):
 
 def focus_of(old: str, new: str, lost: Collection[str]) -> Focus:
     """Compare two versions of a file. `lost` are the names that it may use, and that other files altered."""
-    focus = Focus(set(lost), set())
+    focus = Focus(old, set(lost), set())
     sides = []
     for text, other in ((old, new), (new, old)) if old != new else ():
         functions = edited(text, other)

@@ -68,13 +68,16 @@ def problems(
             yield Problem(Kind.SYNTAX, path, error.line, "", f"The file does not parse: {_syntax_hint(error)}")
         elif not path.endswith(".pyi"):
             source = Source(texts[path])
-            # Every import of a package is unresolved. Judging one takes the manifests, so a focus spares most.
-            relevant = (
-                found
-                for found in by_file[path]
-                if not foci or found.rule != ty.NO_MODULE or foci[path].covers(source.line(found.line))
-            )
+            relevant = (each for each in by_file[path] if not foci or _may_be_new(each, source, foci[path]))
             yield from filter(None, (_problem(found, source, project, files) for found in relevant))
+
+
+def _may_be_new(found: ty.Diagnostic, source: Source, focus: Focus) -> bool:
+    """Sound code has many imports and attributes that `ty` cannot resolve, and each takes time to judge."""
+    if found.rule == ty.NO_ATTRIBUTE and found.message.startswith("Module"):
+        parts = ".".join(_QUOTED.findall(found.message)).split(".")[-2:]
+        return not mentions(focus.old, ".".join(parts)) or not focus.names.isdisjoint(parts)
+    return found.rule not in (ty.NO_MODULE, ty.NO_ATTRIBUTE) or focus.covers(source.line(found.line))
 
 
 def _is_template(path: str, project: Project) -> bool:
