@@ -143,7 +143,8 @@ def _with_maps(used: list[_Used], changed: set[str], change: Change, evidence: E
 
     selection = joined([each.selection for each in used], changed)
     _require_unseen(selection, used, changed - selection.foreign, change, evidence)
-    selection.unbounded[:0] = [cause for path in sorted(changed) if (cause := why_any_test(path))]
+    foreign = {path for path in selection.foreign if selection.level == "L2" or not is_prose(path)}
+    selection.unbounded[:0] = [cause for path in sorted(changed - foreign) if (cause := why_any_test(path))]
     selection.unbounded += [
         f"Any test could depend on {code(file.path)}."
         for file in change.files
@@ -157,10 +158,10 @@ def _with_maps(used: list[_Used], changed: set[str], change: Change, evidence: E
     source = f"{len(used)} maps, the furthest" if used[1:] else source
     basis = f"Chosen with {source} at {code(oldest.header.commit[:10])}, {when}."
 
-    if foreign := {path for path in selection.foreign if level == "L2" or not is_prose(path)}:
+    if foreign:
         rest = _statically(_only(foreign, change), evidence)
         selection.required = rest.required | selection.required
-        selection.unbounded += rest.unbounded
+        selection.unbounded[:0] = rest.unbounded
         if not rest.unbounded and not all(map(is_prose, foreign)):
             selection.level, selection.confidence = "L1", min(selection.confidence, rest.confidence)
             basis = f"The test map says nothing about {code(min(foreign))}, so its tests were chosen by imports."

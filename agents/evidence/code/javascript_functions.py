@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from agents.evidence.code.syntax import parser_for
+from agents.evidence.code.syntax import descendants, parser_for, text_of
 from arbitration.paths import extension_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _GRAMMARS = {
     **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
     **dict.fromkeys(("ts", "mts", "cts"), "typescript"),
     "tsx": "tsx",
 }
-_FUNCTIONS = frozenset(
+FUNCTIONS = frozenset(
     {"function_declaration", "function_expression", "arrow_function", "method_definition"}
     | {"generator_function", "generator_function_declaration"}
 )
+_NAMES = ("identifier", "shorthand_property_identifier")
 
 
 @dataclass
@@ -29,33 +34,45 @@ class Scope:
     text: list[bytes] = field(default_factory=list)
     """The source before, between and after the inner bodies."""
     inner: list["Scope"] = field(default_factory=list)
+    uses: set[str] = field(default_factory=set)
+    """The names of values in that source."""
+
+
+def parse_script(path: str, text: str | None) -> "Node | None":
+    """Return the syntax tree, or None if the file is missing, is in another language or does not parse."""
+    if text is None or not (grammar := _GRAMMARS.get(extension_of(path))):
+        return None
+    root = parser_for(grammar).parse(text.encode()).root_node
+    return None if root.has_error else root
 
 
 def scopes_of(path: str, text: str | None) -> Scope | None:
-    """The module's scope, or None if the file is missing, is in another language or does not parse."""
-    if text is None or not (grammar := _GRAMMARS.get(extension_of(path))):
-        return None
-    source = text.encode()
-    root = parser_for(grammar).parse(source).root_node
-    if root.has_error:
-        return None
-    module = Scope()
-    scopes = [(module, root, 0, len(source))]
-    for scope, top, start, end in scopes:
-        pending = [top]
+    """Return the module's scope, or None if it cannot be parsed."""
+    return (root := parse_script(path, text)) and scope_of(root)
+
+
+def scope_of(outermost: "Node") -> Scope:
+    """Return the scope of a module or of one of its statements."""
+    source, offset = outermost.text or b"", outermost.start_byte
+    scopes = [(Scope(), outermost)]
+    for scope, top in scopes:
+        start, pending = top.start_byte, [top]
         while pending:
             node = pending.pop()
-            body = node.child_by_field_name("body") if node.type in _FUNCTIONS else None
+            body = node.child_by_field_name("body") if node.type in FUNCTIONS else None
             if body is None:
+                scope.uses.update([text_of(node)] if node.type in _NAMES else ())
                 pending += reversed(node.named_children)
                 continue
+            signature = (part for child in node.named_children if child != body for part in descendants(child))
+            scope.uses.update(text_of(part) for part in signature if part.type in _NAMES)
             inner = Scope(node.start_point[0] + 1, body.start_point[0] + 1, body.end_point[0] + 1)
-            scope.text.append(source[start : body.start_byte])
+            scope.text.append(source[start - offset : body.start_byte - offset])
             scope.inner.append(inner)
-            scopes.append((inner, body, body.start_byte, body.end_byte))
+            scopes.append((inner, body))
             start = body.end_byte
-        scope.text.append(source[start:end])
-    return module
+        scope.text.append(source[start - offset : top.end_byte - offset])
+    return scopes[0][0]
 
 
 def edited_scopes(before: Scope, after: Scope) -> Iterator[tuple[Scope, Scope]]:

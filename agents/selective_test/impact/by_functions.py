@@ -1,23 +1,18 @@
-"""Level L3 for Vitest and Jest: the test files that ran an edited function, or that load an edited module.
+"""Level L3 for Vitest and Jest: the test files that ran edited code, or read edited data.
 
-Each test file loads its modules afresh, so what it ran includes whatever ran on import or filled a cache. No search
-through names is needed, as it is in Python.
+Each test file loads its modules afresh, so what it ran includes whatever ran on import or filled a cache.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from agents.evidence import Evidence
-from agents.evidence.code.javascript_functions import Scope, edited_scopes, scopes_of
 from agents.evidence.trees import Tree
-from agents.selective_test.maps.model import IMPORTED, LEFT_OUT, TestMap, members, union
+from agents.selective_test.impact.module_edits import ModuleEdits
+from agents.selective_test.maps.model import LEFT_OUT, TestMap, members, union
 from agents.selective_test.selection import CONFIDENCE, Selection, prefixes_of
 from agents.selective_test.suites import language_of
 from arbitration.paths import is_code
 from arbitration.text import code
-
-_HOISTED = re.compile(rb"\b(vi|vitest|jest)\s*\.\s*(mock|unmock|hoisted)\b")
-"""Vitest moves these calls to the top of the module, even from a function that never runs."""
 
 
 class FunctionSelector:
@@ -25,6 +20,7 @@ class FunctionSelector:
         self._map, self._header, self._by_imports = test_map, test_map.header, by_imports
         self._base, self._head = evidence.base, evidence.head
         self._recorded = Tree(evidence.repository, self._header.commit)
+        self._edits = ModuleEdits(test_map, self._recorded)
         self._tests = test_map.contexts_of("test")
         self._selection = Selection("L3", CONFIDENCE["L3"], set(self._names(self._tests)))
 
@@ -37,17 +33,16 @@ class FunctionSelector:
         outdated = self._outdated() if mapped else 0
         on_import = set(new)
         for path in sorted(changed):
-            edits = list(self._edits(path, self._head))
-            for line, scope, contexts in edits:
+            for contexts, scope, runs_on_import in self._edits.of(path, self._head):
                 self._require(contexts, f"{path}:{scope.first}" if scope else path)
                 if scope and not contexts:
                     selection.uncovered.setdefault(path, []).append((scope.line, scope.last))
-                if line == IMPORTED:
+                if runs_on_import:
                     on_import.add(path)
             self._require(self._readers(path, self._head), path)
             if path in mapped:
                 selection.uncovered.setdefault(path, [])
-                self._require(outdated & self._loaders(path) if is_code(path) else outdated, path)
+                self._require(outdated & self._edits.loaders(path) if is_code(path) else outdated, path)
                 self._require_a_loader(path)
         if mapped:
             self._require_importers(mapped, set(self._names(outdated)))
@@ -64,24 +59,6 @@ class FunctionSelector:
         """Code that was only read is not vouched for: the reader may be a compiler, which keeps it for other tests."""
         return path in self._map.paths or (path in self._map.reads and not is_code(path))
 
-    def _loaders(self, path: str) -> int:
-        return self._map.lines(path).get(IMPORTED, 0)
-
-    def _edits(self, path: str, now: Tree) -> Iterator[tuple[int, Scope | None, int]]:
-        """Each part of a loaded file that differs from the recording: its line then, its function now, who ran it."""
-        if not (loaders := self._loaders(path)):
-            return
-        before = None if path in self._header.uncommitted else scopes_of(path, self._recorded.text(path))
-        after = scopes_of(path, now.text(path))
-        if before is None or after is None:
-            yield IMPORTED, None, loaders
-            return
-        for old, new in edited_scopes(before, after):
-            if old is before or any(map(_has_hoisted_call, (old, new))):
-                yield IMPORTED, None, loaders
-            else:
-                yield old.line, new, self._map.lines(path).get(old.line, loaders)
-
     def _readers(self, path: str, now: Tree) -> int:
         """The contexts that read the file or copied its folder, and if it came or went, those that looked for it."""
         places = [path, *prefixes_of(path)]
@@ -97,8 +74,8 @@ class FunctionSelector:
         found = union(1 << n for n, context in enumerate(self._header.contexts) if context.name in partly_run)
         for path in drifted.union(self._header.uncommitted):
             found |= self._readers(path, self._base)
-            if self._loaders(path) & ~found:
-                found |= union(contexts for _, _, contexts in self._edits(path, self._base))
+            if self._edits.loaders(path) & ~found:
+                found |= union(edit.contexts for edit in self._edits.of(path, self._base))
         return self._tests if found & ~self._tests else found
 
     def _names(self, contexts: int) -> list[str]:
@@ -113,7 +90,7 @@ class FunctionSelector:
 
     def _require_a_loader(self, path: str) -> None:
         """Require one test that loads the file, since an edit that nothing runs can still fail to compile."""
-        loaders = sorted(self._names(self._loaders(path)))
+        loaders = sorted(self._names(self._edits.loaders(path)))
         if path in loaders or (loaders and self._selection.required.keys().isdisjoint(loaders)):
             self._selection.required[path if path in loaders else loaders[0]] = (path,)
 
@@ -125,7 +102,3 @@ class FunctionSelector:
                 selection.required.setdefault(test, why)
             elif test not in selection.tests and language_of(test) == "js":
                 selection.unknown.setdefault(test, LEFT_OUT)
-
-
-def _has_hoisted_call(scope: Scope) -> bool:
-    return any(map(_HOISTED.search, scope.text)) or any(map(_has_hoisted_call, scope.inner))

@@ -125,7 +125,8 @@ def test_an_edit_selects_the_files_that_ran_or_read_it(web, runner):
         ("price.js", '"never"', '"ever"', {"cart"}),  # One file that loads it, in case it no longer compiles.
         ("price.js", '"never"', 'vi.mock("fs")', {"tax", "cart"}),
         ("price.js", '"never"', "(", {"tax", "cart"}),
-        ("price.js", "RATE = 20", "RATE = 21", {"tax", "cart"}),
+        ("price.js", "RATE = 20", "RATE = 21", {"tax"}),
+        ("price.js", "= limit()", "= limit() + 1", {"tax", "cart"}),
         ("price.js", "return 100", "return 101", {"tax", "cart"}),
         ("tax.test.js", "100", "200", {"tax"}),
         ("__snapshots__/tax.test.js.snap", "20", "21", {"tax"}),
@@ -218,3 +219,67 @@ def test_a_wrapper_that_runs_python_and_jest_stores_a_map_of_each(repo):
     edit(repo, "test_two.py", "test_a(self): pass", "test_a(self): 1")
     plan = select(repo).metadata
     assert (chosen(plan), plan["skippable"]) == ({"a"}, ["a.test.js", "test_two.py::T::test_b"])
+
+
+UNITS = """import { half } from "./half";
+
+interface Size { cm: number }
+const INCH = 2.54;
+const FOOT = INCH * 12;
+export const NAMES = ["cm"];
+export const SPARE = 1;
+
+export function feet(cm: number) {
+  return cm / FOOT;
+}
+
+export class Box {
+  sides = 6;
+  radius(width: number) {
+    return half(width);
+  }
+}
+"""
+
+
+def test_an_edited_definition_selects_the_files_that_ran_a_use_of_it(repo):
+    def uses(name, expression):
+        return f'import {{ {name} }} from "./index";\ntest("it", () => void {expression});\n'
+
+    repo.commit(
+        {
+            ".gitignore": "node_modules\n",
+            "units.ts": UNITS,
+            "half.ts": "export const half = (n: number) => n / 2;\n",
+            "twice.ts": "export const twice = (n: number) => n * 2;\n",
+            "loud.ts": "export const loud = console.log(1);\n",
+            "index.ts": 'export * from "./units";\nexport { NAMES as LABELS } from "./units";\n',
+            "a.test.ts": uses("feet", "feet(1)"),
+            "box.test.ts": uses("Box, SPARE", "new Box()"),
+            "names.test.ts": uses("LABELS", "LABELS"),
+            "all.test.ts": 'import * as all from "./index";\ntest("it", () => void Object.keys(all));\n',
+        }
+    )
+    command = program("vitest"), "run", "--globals", "--pool=threads"
+    assert analyzer("record", "--", *command, cwd=repo.path).returncode == 0
+    everyone = "a all box names"
+    for old, new, expected in [
+        ("2.54", "2.5", "a"),
+        ("cm: number }", "mm: number } // In millimetres.", "a"),
+        ('["cm"]', '["mm"]', "all names"),
+        ("sides = 6", "sides = 5", "all box"),
+        ("feet(cm: number)", "feet(cm = 1)", "a all"),
+        ("const INCH", "export const YARD = 1;\nconst INCH", "all"),
+        ("export const SPARE = 1;", "", "all box"),
+        ("\n\ninterface", '\nimport { twice } from "./twice";\ninterface', "a"),
+        ("\n\ninterface", '\nimport { loud } from "./loud";\ninterface', everyone),
+        ("\n\ninterface", '\nimport { feet as again } from "./index";\ninterface', everyone),
+        ("\n\ninterface", '\nimport { z } from "zod";\ninterface', everyone),
+        ("= 2.54", "= measure()", everyone),
+        ("= 2.54", "= half", everyone),
+        ("sides = 6", "static sides = count()", everyone),
+        ("interface", "/** @jsx h */\ninterface", everyone),
+    ]:
+        edit(repo, "units.ts", old, new)
+        assert chosen(select(repo).metadata) == {f"{name}.test.ts" for name in expected.split()}, new
+        repo.write({"units.ts": UNITS})
