@@ -75,14 +75,18 @@ PROJECT["shop/views.py"] = "from shop.store import Cache\n\n\ndef show():\n    r
 PROJECT |= {f"shop/other_{number}.py": "" for number in range(40)}
 
 
-def broken_lines(repo, path, old, new):
-    head = {path: None if new is None else PROJECT[path].replace(old, new, 1)}
-    assert head[path] != PROJECT[path]
-    repo.propose(PROJECT, head)
+def broken_lines(repo, path, old, new, project=PROJECT):
+    head = {path: None if new is None else project[path].replace(old, new, 1)}
+    assert head[path] != project[path]
+    return lines_broken_by(repo, project, head)
+
+
+def lines_broken_by(repo, project, head):
+    repo.propose(project, head)
     result = on_repo(RolloutRiskAgent(), repo)
     assert result.status == "ok"
     places = (finding.location for finding in result.findings if finding.category == "broken_code")
-    return {(PROJECT | head)[place.file].split("\n")[place.line_start - 1].strip() for place in places}
+    return {(project | head)[place.file].split("\n")[place.line_start - 1].strip() for place in places}
 
 
 @pytest.mark.parametrize(
@@ -109,6 +113,43 @@ def broken_lines(repo, path, old, new):
 def test_a_break_is_found_as_in_the_whole_files(repo, path, old, new, lines):
     found = broken_lines(repo, path, old, new)
     assert found == lines
+
+
+HOLDER = "class A:\n    def __init__(self, b: Store):\n        {}\n\n    def f(self):\n        self.b.save(1)\n"
+POINT = "from dataclasses import *\n@dataclass\nclass P:\n    a: int = 0\ndef f():\n    P(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new", "line"),
+    [
+        (HOLDER.format("self.b = b"), "b: Store", "b: Archive", "self.b.save(1)"),
+        (HOLDER.format("c = Store(1)\n        self.b = c"), "Store(1)", "Archive()", "self.b.save(1)"),
+        (HOLDER.format("c = Store(1)\n        self.b, self.n = c, 2"), "save(1)", "save()", "self.b.save()"),
+        ("K = Store\ndef g() -> K: ...\ndef f():\n    g().save(1)\n", "K = Store", "K = Archive", "g().save(1)"),
+        ("b = (\n    Store(1)\n)\ndef f():\n    b.save(1)\n", "Store(1)", "Archive()", "b.save(1)"),
+        ("class H:\n    def __call__(self): ...\nh = H()\ndef f():\n    h()\n", "(self)", "(self, a)", "h()"),
+        (POINT, "@dataclass", "@dataclass(kw_only=True)", "P(1)"),
+        (POINT, "= 0", "= field(init=False)", "P(1)"),
+        ("try:\n    import shop.gone\nexcept ImportError:\n    pass\n", "ImportError", "KeyError", "import shop.gone"),
+        ("def g():\n    global G\n    G = 1\ndef f():\n    return G\n", "G = 1", "pass", "return G"),
+        (
+            "import abc\nclass K:\n    @abc.abstractmethod\n    def z(self): ...\n",
+            "import abc\nclass K:\n    @abc.abstractmethod\n    def z(self): ...\n",
+            "class K:\n    @abc.abstractmethod\n    def z(self): ...\nimport abc\n",
+            "@abc.abstractmethod",
+        ),
+    ],
+)
+def test_a_break_is_found_in_code_that_never_names_what_was_edited(repo, code, old, new, line):
+    project = PROJECT | {"shop/use.py": f"from shop.store import Archive, Store\n{code}"}
+    assert broken_lines(repo, "shop/use.py", old, new, project) == {line}
+
+
+def test_a_changed_name_is_followed_through_an_alias_into_another_edited_file(repo):
+    use = "import shop\n\ndef f():\n    return shop.levy(1)\n"
+    project = PROJECT | {"shop/__init__.py": "from .store import tax as levy\n", "shop/cart.py": use}
+    head = {"shop/store.py": STORE.replace("tax(amount)", "tax(amount, rate)"), "shop/cart.py": f"import os\n{use}"}
+    assert lines_broken_by(repo, project, head) == {"return shop.levy(1)"}
 
 
 def test_a_sound_edit_is_cleared_without_the_functions_that_it_leaves_alone(repo, monkeypatch):

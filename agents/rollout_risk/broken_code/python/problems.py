@@ -11,7 +11,8 @@ from agents.evidence.code.syntax import text_of
 from agents.evidence.trees import Tree
 from agents.rollout_risk.broken_code.language import Kind, Problem
 from agents.rollout_risk.broken_code.python import ty
-from agents.rollout_risk.broken_code.python.excerpts import Excerpts, Focus
+from agents.rollout_risk.broken_code.python.excerpts import Excerpts
+from agents.rollout_risk.broken_code.python.focus import Focus
 from agents.rollout_risk.broken_code.python.project import Project, files_for, is_standard, project_of
 from agents.rollout_risk.broken_code.python.source import (
     Source,
