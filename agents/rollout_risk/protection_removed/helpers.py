@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from agents.evidence.code.python_functions import Function, abridged, functions_in, unedited
+from agents.evidence.code.python_functions import Function, abridged, unedited
 from agents.evidence.code.syntax import GRAMMARS
 from agents.evidence.code.words import words_in
 from agents.evidence.trees import Tree
@@ -25,28 +25,15 @@ _IMPORT = re.compile(
 )
 
 
-def without_idle_bodies(old: str, new: str, edited_words: set[str]) -> list[str]:
-    """Return both versions of a Python file, less the bodies of functions that cannot bear on the change.
+def without_idle_bodies(text: str, other: str) -> str:
+    """Return a version of a Python file, less the bodies of unedited functions that guard nothing but themselves."""
 
-    Such a function is not edited, guards nothing but itself, and is no helper that an edited line reaches.
-    """
-    reached = set(edited_words)
-    for _ in range(_DEPTH - 1):
-        helpers = [
-            text[each.start : each.end] for text in (old, new) for each in functions_in(text) if each.name in reached
-        ]
-        reached |= words_in("\n".join(helpers))
+    def is_idle(each: Function) -> bool:
+        signature = words_in(text[each.start : each.body])
+        is_hook = each.name in (*names.HOOKS, "__call__") or not names.REQUEST_HOOKS.isdisjoint(signature)
+        return not is_hook and all(text.find(mark, each.body, each.end) < 0 for mark in ("super(", "def ", "class "))
 
-    def idle(text: str, other: str) -> Iterator[Function]:
-        for each in unedited(text, other):
-            is_hook = each.name in (*names.HOOKS, "__call__") or not names.REQUEST_HOOKS.isdisjoint(
-                words_in(text[each.start : each.body])
-            )
-            has_more = any(text.find(mark, each.body, each.end) >= 0 for mark in ("super(", "def ", "class "))
-            if not (each.name in reached or is_hook or has_more):
-                yield each
-
-    return [abridged(text, emptied=idle(text, other)) for text, other in ((old, new), (new, old))]
+    return abridged(text, emptied=filter(is_idle, unedited(text, other)))
 
 
 class Side:
@@ -54,11 +41,14 @@ class Side:
         self._tree = tree
         self._files: dict[str, list[Unit]] = {}
         self._definitions: dict[tuple[str, Unit], list[Unit]] = {}
+        self._changed_texts: dict[str, str] = {}
         self.changed: list[Unit] = []
         """The units of the changed files."""
 
-    def add(self, path: str, units: list[Unit]) -> None:
-        self._files[path] = units
+    def add(self, path: str, text: str, units: list[Unit]) -> None:
+        self._changed_texts[path] = text
+        if extension_of(path) != "py":  # Python's may lack bodies, so a helper is sought in the whole text.
+            self._files[path] = units
         self.changed += units
 
     def guards_behind(self, name: str, user: Unit, depth: int = _DEPTH) -> list[Guard]:
@@ -79,13 +69,14 @@ class Side:
         key = name, user
         if key not in self._definitions:
             files = (self._units_if_mentioned(path, last_name(name)) for path in self._candidates(name, user))
-            found = ([unit for unit in units if _is_meant(unit, name, user)] for units in chain(files, [self.changed]))
+            changed = (unit for path in self._changed_texts for unit in self._units_if_mentioned(path, last_name(name)))
+            found = ([unit for unit in units if _is_meant(unit, name, user)] for units in chain(files, [changed]))
             self._definitions[key] = next(filter(None, found), [])
         return self._definitions[key]
 
     def _units_if_mentioned(self, path: str, name: str) -> list[Unit]:
         if path not in self._files:
-            text = self._tree.text(path) or ""
+            text = self._changed_texts.get(path) or self._tree.text(path) or ""
             if len(text) > MAX_CHARACTERS or not re.search(rf"\b{re.escape(name)}\b", text):
                 return []
             try:
@@ -141,7 +132,9 @@ def _classes_of(unit: Unit) -> set[str]:
 def _is_meant(unit: Unit, name: str, user: Unit) -> bool:
     """Without types, a one-word name such as `get` or `save` is followed only where its owner is plain."""
     owner, _, wanted = name.rpartition(".")
-    if unit is user or unit.shape not in (Shape.FUNCTION, Shape.CLASS) or last_name(unit.name) != wanted:
+    if unit.shape not in (Shape.FUNCTION, Shape.CLASS) or last_name(unit.name) != wanted:
+        return False
+    if (unit.path, unit.name, unit.node.start_point) == (user.path, user.name, user.node.start_point):
         return False
     holder = unit.parent.name if unit.parent and unit.parent.shape is Shape.CLASS else None
     if not owner:

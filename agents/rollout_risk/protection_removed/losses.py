@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from agents.evidence.code.syntax import GRAMMARS, line_of, text_of
-from agents.evidence.code.words import words_in
 from agents.rollout_risk.protection_removed import names
 from agents.rollout_risk.protection_removed.helpers import MAX_CHARACTERS, Side, without_idle_bodies
 from agents.rollout_risk.protection_removed.names import Kind, Level
@@ -48,8 +47,7 @@ def losses(scan: Scan) -> Iterator[Loss]:
     before, after = Side(scan.evidence.base), Side(scan.evidence.head)
     files = [file for file in scan.change.files if extension_of(file.path) in GRAMMARS]
     files = [file for file in files if scan.is_deployed(file.path)]
-    edited_words = words_in("\n".join(map(_edited, files)))
-    read = [file for file in files if _may_matter(scan, file) and _read(scan, file, before, after, edited_words)]
+    read = [file for file in files if _may_matter(scan, file) and _read(scan, file, before, after)]
     # A handler that moves without its guard leaves no word of one in its new file.
     still_there = {unit.title for unit in after.changed}
     gone = {
@@ -57,7 +55,7 @@ def losses(scan: Scan) -> Iterator[Loss]:
     }
     for file in files:
         if gone and not _may_matter(scan, file) and any(last_name(name) in _edited(file) for name in gone):
-            read += [file] if _read(scan, file, before, after, edited_words) else []
+            read += [file] if _read(scan, file, before, after) else []
     for loss in _Comparison(before, after, {file.base_path: file.path for file in read}).losses():
         if (loss.kind is Kind.ACCESS and not loss.waiver) or not _is_for_development(scan, loss):
             yield loss
@@ -80,7 +78,7 @@ def _may_matter(scan: Scan, file: FileChange) -> bool:
     return old is not None and names.STRONG_MENTION.search(old.lower()) is not None
 
 
-def _read(scan: Scan, file: FileChange, before: Side, after: Side, edited_words: set[str]) -> bool:
+def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
     old, new = scan.evidence.old_text(file), scan.evidence.new_text(file)
     if old is None or new is None:
         if scan.evidence.patch_only and file.deletions:
@@ -92,9 +90,9 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side, edited_words:
     problem = f"it is over {MAX_CHARACTERS:,} characters"
     if max(len(old), len(new)) <= MAX_CHARACTERS:
         try:
-            was, now = _units(file, old, new, edited_words)
-            before.add(file.base_path, was)
-            after.add(file.path, now)
+            was, now = _units(file, old, new)
+            before.add(file.base_path, old, was)
+            after.add(file.path, new, now)
             return True
         except RecursionError:
             problem = "it is nested too deeply"
@@ -104,9 +102,9 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side, edited_words:
     return False
 
 
-def _units(file: FileChange, old: str, new: str, edited_words: set[str]) -> tuple[list[Unit], list[Unit]]:
+def _units(file: FileChange, old: str, new: str) -> tuple[list[Unit], list[Unit]]:
     if extension_of(file.base_path) == extension_of(file.path) == "py":
-        was, now = map(read_units, (file.base_path, file.path), without_idle_bodies(old, new, edited_words))
+        was, now = map(read_units, (file.base_path, file.path), map(without_idle_bodies, (old, new), (new, old)))
         if not (was[0].node.has_error or now[0].node.has_error):
             return was, now
     was = read_units(file.base_path, old) if extension_of(file.base_path) in GRAMMARS else []

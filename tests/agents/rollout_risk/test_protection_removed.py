@@ -92,3 +92,12 @@ def test_a_guard_is_followed_through_helpers_that_the_change_leaves_alone(repo):
     helpers = "def vet(request):\n    screen(request)\n\ndef screen(request):\n    check_permission(request)\n"
     before, after = (f"{view}\n{helpers}" for view in (f"@vet\n{VIEW}", VIEW))
     assert own(on_repo(RolloutRiskAgent(), repo.propose({"views.py": before}, {"views.py": after}))) == [("high", 1)]
+
+
+def test_a_guard_may_move_into_an_unedited_helper_of_another_edited_file(repo):
+    helper = "def screen(request):\n    check_permission(request)\n"
+    imports = "from helpers import screen\n\ndef vet(request):\n    screen(request)\n\n"
+    base = {"helpers.py": helper, "views.py": f"{imports}@login_required\ndef show(request):\n    return 1\n"}
+    head = {"helpers.py": f"from auth import login_required\n{helper}"}
+    head["views.py"] = f"{imports}def show(request):\n    vet(request)\n    return 1\n"
+    assert own(on_repo(RolloutRiskAgent(), repo.propose(base, head))) == []
