@@ -24,11 +24,12 @@ def without_unedited_tests(text: str, other: str) -> str:
     """Return a version of a file without the bodies of the tests that the other version has too.
 
     What skips a class or a module shows on any of its tests, so of those with no mark of their own, one is enough.
+    It is the first, since a later one may stand in an `if` after the class.
     """
     replacing = {each.name for each in edited(text, other) | edited(other, text)}
     shared = [each for each in unedited(text, other) if each.name.startswith("test") and each.name not in replacing]
     plain = [each for each in shared if not _MAY_MARK.search(text, each.start, each.body)]
-    spare = set(plain).difference({each.classes: each for each in plain}.values())
+    spare = set(plain).difference({(each.classes, each.indent): each for each in reversed(plain)}.values())
     return abridged(text, emptied=set(shared) - spare, dropped=spare)
 
 

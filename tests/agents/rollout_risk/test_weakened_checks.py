@@ -468,3 +468,11 @@ def test_a_skip_on_a_class_names_every_test_that_it_stops(repo):
     repo.propose({PY: f"class TestCart:\n{tests}"}, {PY: f"@pytest.mark.skip\nclass TestCart:\n{tests}"})
     [finding] = weakenings(on_repo(RolloutRiskAgent(OnlyThese()), repo))
     assert all(f"`test_{name}`" in finding.title for name in "abc")
+
+
+def test_a_test_under_a_condition_does_not_stand_for_the_class_above_it(repo):
+    test = "    def test_{}(self):\n        assert total([1]) == 1\n"
+    text = f"class TestCart:\n{test.format('a')}if FAST:\n{test.format('b')}"
+    repo.propose({PY: text}, {PY: f"@pytest.mark.skip\n{text}"})
+    [finding] = weakenings(on_repo(RolloutRiskAgent(OnlyThese()), repo))
+    assert "`test_a`" in finding.title
