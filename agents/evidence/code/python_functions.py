@@ -26,8 +26,10 @@ _NEXT_DEFINITION = re.compile(
     rf"(?:(?:async )?def +(?P<name>\w+){_SIGNATURE}(?P<body>(?:{_CONTINUES}{_LINE})*+)|(?P<class>class {_SIGNATURE}))?"
     rf"{_LINE}(?:\n|\Z)"
 )
+# An unclosed string takes the rest of its line, or of the text, so that no later quote starts the search again.
 _CODE_THEN_PROSE = re.compile(
-    rf"""((?:[^"'#]++|(?!"{{3}}|'{{3}})(?:{_SHORT_STRING}|["']))*+)(?:{_LONG_STRING}|#.*+)?"""
+    rf"""((?:[^"'#]++|(?!"{{3}}|'{{3}})(?:{_SHORT_STRING}|["'](?:[^\\\n]++|{_ESCAPE})*+))*+)"""
+    rf"(?:{_LONG_STRING}|#.*+|[\s\S]*+)"
 )
 
 

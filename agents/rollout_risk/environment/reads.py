@@ -157,6 +157,8 @@ def _near_marks(text: str) -> list[tuple[int, int]]:
     places = sorted(match.start() for mark in _MARKS for match in re.finditer(re.escape(mark), text))
     stretches: list[tuple[int, int]] = []
     for place in places:
+        if stretches and min(place + _LONGEST_FORM, len(text) - 1) < stretches[-1][1]:
+            continue
         start = text.rfind("\n", 0, max(place - _LONGEST_FORM, 0)) + 1
         end = text.find("\n", place + _LONGEST_FORM) + 1 or len(text)
         stretches.append((stretches.pop()[0] if stretches and start <= stretches[-1][1] else start, end))

@@ -56,5 +56,9 @@ def test_a_function_is_edited_when_its_text_its_class_or_its_number_changes():
     assert {each.name for each in edited(new, old)} == {"moves", "twice", "body"}
 
 
+def test_an_unclosed_string_is_not_searched_for_more_strings():
+    assert without_prose('a = "b # c\nd = 1  # e\nf = """g\nh = 1\n') == 'a = "b # c\nd = 1  \nf = '
+
+
 def test_prose_is_told_from_strings_that_hold_its_marks():
     assert without_prose('a = "#" + b  # c\n"""d"""\ne = \'"""\' + f\n') == 'a = "#" + b  \n\ne = \'"""\' + f\n'

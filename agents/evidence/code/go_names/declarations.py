@@ -23,7 +23,9 @@ _NEWER_SYNTAX = [
         (rb"^(\s*(?:const|var|type) \([^()\n]*)\)", rb"\1;)"),
     )
 ]
-_TOKEN = rb"""[^\n`"'/]++|`[^`]*+`|"(?:\\.|[^"\n])*+"|'(?:\\.|[^'\n])*+'|//.*+|/\*[\s\S]*?\*/|/"""
+_TOKEN = (
+    rb"""[^\n`"'/]++|`[^`]*+`|"(?:\\.|[^"\n])*+"|'(?:\\.|[^'\n])*+'|//.*+|/\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/|/(?!\*)"""
+)
 # A function's body as gofmt lays it out. Bodies are most of a file, and declare nothing.
 _BODY = re.compile(rb"(\nfunc [^\n`]*\{)((?:\r?\n(?:\t(?:%b)*+)?(?=\r?\n))++)(?=\r?\n\}\r?\n)" % _TOKEN)
 
