@@ -77,7 +77,9 @@ def _go_report(output: str, clone: Path) -> Report:
             name = package = event["Package"].removeprefix(module).lstrip("/") or "."
             if "Test" in event:
                 report.seconds[name := f"{package}::{event['Test']}"] = event["Elapsed"]
-            if event["Action"] == "fail" and not any(test.startswith(f"{name}::") for test in report.failed):
+            # A package without tests also "fails" if it does not compile, and so does one in which a test failed.
+            is_new = not any(test.startswith(f"{name}::") for test in report.failed)
+            if event["Action"] == "fail" and is_new and any((clone / package).glob("*_test.go")):
                 report.failed.append(name)
     return report
 
