@@ -6,6 +6,7 @@ The scripts in `node/` arrive through NODE_OPTIONS, so they reach the runner thr
 import json
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -30,7 +31,10 @@ class _Record(BaseModel):
     partial: bool = False
     untraced: bool = False
     scripts: list[tuple[str, Spans, Spans]] = []
-    """Each file loaded, with the first and last lines of the functions that ran, and of those that did not."""
+    """Each file loaded, with the first and last lines of the functions that ran, and of those that did not.
+
+    A line that the source map lacks is 0, or the last mapped line before it, negated.
+    """
     reads: list[str] = []
     looks: list[str] = []
     """Folders that were listed, and files that were checked for."""
@@ -124,11 +128,14 @@ class _Assembly:
 
 def _functions(module: Scope | None, ran: Spans, idle: Spans) -> Iterator[tuple[int, bool]]:
     """Each function's line, and whether it may have run. It has, unless V8 says that it or one around it has not."""
-    started, unused = {first for first, _ in ran}, set(idle)
+    started, idle_ends = {first for first, _ in ran}, defaultdict(list)
+    for first, last in idle:
+        idle_ends[first].append(last)
     pending = [(scope, True) for scope in module.inner] if module else []
     for scope, outer_ran in pending:
         heading = range(scope.first, scope.line + 1)
-        is_idle = not outer_ran or any((line, scope.last) in unused for line in heading)
+        ends = (end for line in heading for end in idle_ends[line])
+        is_idle = not outer_ran or any(end == scope.last or scope.line < -end <= scope.last for end in ends)
         was_run = not is_idle or not started.isdisjoint(heading)
         yield scope.line, was_run
         pending += [(inner, was_run) for inner in scope.inner]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from agents.evidence.code.javascript_functions import scopes_of
+from releaseguard.index.recording.javascript import _functions
 from tests.support.command import clean_environment
 from tests.support.in_process import analyzer
 from tests.support.programs import program
@@ -283,3 +285,10 @@ def test_an_edited_definition_selects_the_files_that_ran_a_use_of_it(repo):
         edit(repo, "units.ts", old, new)
         assert chosen(select(repo).metadata) == {f"{name}.test.ts" for name in expected.split()}, new
         repo.write({"units.ts": UNITS})
+
+
+def test_a_function_is_idle_even_if_the_source_map_lacks_its_closing_brace():
+    module = scopes_of("price.js", PRICE)
+    # `limit` ends at the last mapped line of its body. What starts with `tax` has no line in its body.
+    was_run = dict(_functions(module, ran=[], idle=[(3, -4), (8, -8)]))
+    assert (was_run[3], was_run[8]) == (False, True)

@@ -140,7 +140,10 @@ function end(counted) {
   if (counted) post("Profiler.stopPreciseCoverage"); // Or V8 keeps every test file's code.
 }
 
-/** A function from an offset in the script to a line of the file, which gives nothing where that is not certain. */
+/**
+ * A function from an offset in the script to a line of the file. Where the offset's line is not mapped, as some
+ * compilers leave a closing brace, it gives the last mapped line before it, negated.
+ */
 function lineFinder(scriptId, file, keptMap) {
   const code = post("Debugger.getScriptSource", { scriptId }).scriptSource;
   const text = readFileSync(file, "utf8");
@@ -158,7 +161,8 @@ function lineFinder(scriptId, file, keptMap) {
     const line = lineAt(offset);
     const entry = map.findEntry(line, offset - starts[line]);
     // The runner's wrapper shifts the columns of the first line.
-    return line && entry.generatedLine === line ? entry.originalLine + 1 : undefined;
+    if (!line || !entry.generatedLine) return undefined;
+    return (entry.originalLine + 1) * (entry.generatedLine === line ? 1 : -1);
   };
 }
 
