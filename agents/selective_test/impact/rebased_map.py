@@ -1,6 +1,7 @@
 """A map carried forward from the commit where it was recorded to the change's base.
 
 It answers which contexts would run a piece of code as it stands at the base, though its lines may have moved since.
+In a function that was edited since, every statement counts as run by all of the function's tests.
 Throughout, `then` is code as recorded and `now` is the same code at the base.
 """
 
