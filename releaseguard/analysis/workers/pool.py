@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agents.protocol import Agent
 from arbitration.change import Change
-from arbitration.findings import AgentResult, AgentStatus
+from arbitration.findings import AgentName, AgentResult, AgentStatus
 from arbitration.policy import Policy
 from releaseguard.analysis.workers.child import AgentTask
 from releaseguard.analysis.workers.worker import StartMethod, Worker, WorkerLost
@@ -32,7 +32,10 @@ class WorkerPool:
         # A signal must not end us between starting a worker and noting it. If one cannot start, `run` will say so.
         with signals_held(), suppress(OSError):
             for name, modules in preloads.items():
-                self._idle.append((name, Worker(self._start_method, background=self._background, preload=modules)))
+                # The rollout rules nearly always end last, so on few cores the others give way to them.
+                gives_way = name != AgentName.ROLLOUT_RISK and AgentName.ROLLOUT_RISK in preloads
+                worker = Worker(self._start_method, background=self._background or gives_way, preload=modules)
+                self._idle.append((name, worker))
 
     async def run(
         self, agents: Sequence[Agent], change: Change, policy: Policy, timeout_sec: float

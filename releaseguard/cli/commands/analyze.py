@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -97,7 +98,11 @@ def analyze(
         raise SystemExit(status)
 
     async def decide(context: "ChangeContext") -> tuple["Decision", Policy]:
+        import asyncio
+
         opened = await context.open()
+        if output_format == "text":  # Slow to import, and this process is idle once the agents have their jobs.
+            asyncio.get_running_loop().call_later(0.1, import_module, "releaseguard.render.terminal")
         return await opened.analyze(context.pipeline, started=started), opened.effective.policy
 
     try:
