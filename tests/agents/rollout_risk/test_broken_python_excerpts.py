@@ -1,4 +1,6 @@
-"""A large Python project is checked by excerpts first. That must clear sound edits, and no edit that breaks a line."""
+"""Large Python files are checked by excerpts first. That must clear sound edits, and no edit that breaks a line."""
+
+from importlib import import_module
 
 import pytest
 
@@ -72,7 +74,11 @@ def late():
 """
 PROJECT = {"shop/__init__.py": "", "shop/store.py": STORE, "shop/cart.py": CART, "shop/extra.py": "X = 1\n"}
 PROJECT["shop/views.py"] = "from shop.store import Cache\n\n\ndef show():\n    return Cache(1)\n"
-PROJECT |= {f"shop/other_{number}.py": "" for number in range(40)}
+
+
+@pytest.fixture(autouse=True)
+def _screen_any_amount(monkeypatch):
+    monkeypatch.setattr(import_module("agents.rollout_risk.broken_code.python.affected"), "_SCREENED_FROM", 1)
 
 
 def broken_lines(repo, path, old, new, project=PROJECT):

@@ -24,8 +24,8 @@ _SMALL_FILE = 20_000
 """Characters. Comparing larger files costs more than checking them."""
 _MANY_USERS = 30
 _CALLED = r"(?:\s*[(),]| as )"
-_SMALL_PROJECT = 30
-"""Files. With fewer, checking them whole takes no longer than checking excerpts first."""
+_SCREENED_FROM = 300_000
+"""Bytes in all the files to check. Excerpts can miss a break, and with less code than this they save little time."""
 
 
 class _Loss(NamedTuple):
@@ -56,7 +56,7 @@ def affected(evidence: Evidence, before: Tree, after: Tree, changed: Collection[
         lost = {top for top in set().union(*tops.values()) if any(may_provide(package, top) for package in removed)}
         for path in (path for path in tops if not lost.isdisjoint(tops[path])):
             found[path] |= lost
-    if not found or len(new.paths) < _SMALL_PROJECT:
+    if sum(after.size(path) or 0 for path in found) < _SCREENED_FROM:
         return set(found)
     return not_cleared(evidence, Edit(before, after, changed, {}), found)
 
