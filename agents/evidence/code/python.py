@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from agents.evidence.code.facts import FactKind
+from agents.evidence.code.python_functions import abridged, functions_in
 from agents.evidence.code.syntax import parse_python
 from agents.evidence.documents import ParseError
 from arbitration.text import decode
@@ -74,10 +75,17 @@ def _extract(data: bytes) -> PythonFacts:
 
 def _parse(text: str, whole: bool) -> list[ast.stmt]:
     """Parse a file's statements; if it is broken or for a newer Python than ours, only its imports, one at a time."""
-    for source in dict.fromkeys((text if whole else _through_last_import(text), text)):
+    for source in dict.fromkeys((text if whole else _without_plain_functions(_through_last_import(text)), text)):
         if (statements := _try_parse(source)) is not None:
             return statements
     return [statement for source in _IMPORT_STATEMENT.findall(text) for statement in _try_parse(source) or ()]
+
+
+def _without_plain_functions(text: str) -> str:
+    """Leave out the functions that import nothing. A late import would otherwise have all above it parsed."""
+    return abridged(
+        text, dropped=(each for each in functions_in(text) if text.find("import", each.start, each.end) < 0)
+    )
 
 
 def _through_last_import(text: str) -> str:
