@@ -37,11 +37,14 @@ def suites(scan: Scan) -> Iterator[Suites]:
         if any(file.status is not FileStatus.ADDED for file in files):
             scan.disclose(WHOLE_CHANGE, "Tests were not compared with what they checked before.")
         return
-    # Test files are long and most changes weaken nothing, so the edited tests are compared first. The others can only
-    # explain a weakening away, as a duplicate does.
+    # Test files are long and most changes weaken nothing, so Python's edited tests are compared first. The others can
+    # only explain a weakening away, as a duplicate does.
     found = _compare(scan, files, only_edited=True)
-    if any(next(iter(each.check(found)), None) for each in _RULES):
-        yield _compare(scan, files, only_edited=False) if any(file.path.endswith(".py") for file in files) else found
+    if not any(file.path.endswith(".py") for file in files):
+        yield found
+    elif any(next(iter(each.check(found)), None) for each in _RULES):
+        del found  # Its syntax trees are large.
+        yield _compare(scan, files, only_edited=False)
 
 
 def _compare(scan: Scan, files: list[FileChange], *, only_edited: bool) -> Suites:

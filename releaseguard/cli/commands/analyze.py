@@ -98,11 +98,11 @@ def analyze(
         raise SystemExit(status)
 
     async def decide(context: "ChangeContext") -> tuple["Decision", Policy]:
-        import asyncio
+        from asyncio import get_running_loop
 
         opened = await context.open()
         if output_format == "text":  # Slow to import, and this process is idle once the agents have their jobs.
-            asyncio.get_running_loop().call_later(0.1, import_module, "releaseguard.render.terminal")
+            get_running_loop().call_later(0.1, import_module, "releaseguard.render.terminal")
         return await opened.analyze(context.pipeline, started=started), opened.effective.policy
 
     try:
