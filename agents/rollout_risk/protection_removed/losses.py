@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agents.evidence.code.syntax import GRAMMARS, line_of, text_of
 from agents.rollout_risk.protection_removed import names
-from agents.rollout_risk.protection_removed.helpers import MAX_CHARACTERS, Side
+from agents.rollout_risk.protection_removed.helpers import MAX_CHARACTERS, Side, without_idle_bodies
 from agents.rollout_risk.protection_removed.names import Kind, Level
 from agents.rollout_risk.protection_removed.outline import guarded_code, read_units
 from agents.rollout_risk.protection_removed.units import Form, Guard, Shape, Unit, Waiver, last_name
@@ -90,9 +90,9 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
     problem = f"it is over {MAX_CHARACTERS:,} characters"
     if max(len(old), len(new)) <= MAX_CHARACTERS:
         try:
-            units = read_units(file.base_path, old) if extension_of(file.base_path) in GRAMMARS else []
-            after.add(file.path, read_units(file.path, new))
-            before.add(file.base_path, units)
+            was, now = _units(file, old, new)
+            before.add(file.base_path, old, was)
+            after.add(file.path, new, now)
             return True
         except RecursionError:
             problem = "it is nested too deeply"
@@ -100,6 +100,15 @@ def _read(scan: Scan, file: FileChange, before: Side, after: Side) -> bool:
     report = scan.could_not_read if may_have_lost else scan.disclose
     report(file.path, f"Its guards were not compared: {problem}.")
     return False
+
+
+def _units(file: FileChange, old: str, new: str) -> tuple[list[Unit], list[Unit]]:
+    if extension_of(file.base_path) == extension_of(file.path) == "py":
+        was, now = map(read_units, (file.base_path, file.path), map(without_idle_bodies, (old, new), (new, old)))
+        if not (was[0].node.has_error or now[0].node.has_error):
+            return was, now
+    was = read_units(file.base_path, old) if extension_of(file.base_path) in GRAMMARS else []
+    return was, read_units(file.path, new)
 
 
 class _Comparison:

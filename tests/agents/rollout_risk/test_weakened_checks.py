@@ -461,3 +461,18 @@ def test_a_patch_says_what_was_not_compared(repo):
 def test_tests_that_can_no_longer_be_read_are_not_passed_over(repo):
     repo.propose(PROJECT, {PY: PROJECT[PY] + "\0"})
     assert any(gap.path == PY and gap.needed for gap in on_repo(RolloutRiskAgent(OnlyThese()), repo).unexamined)
+
+
+def test_a_skip_on_a_class_names_every_test_that_it_stops(repo):
+    tests = "".join(f"    def test_{name}(self):\n        assert total([1]) == 1\n" for name in "abc")
+    repo.propose({PY: f"class TestCart:\n{tests}"}, {PY: f"@pytest.mark.skip\nclass TestCart:\n{tests}"})
+    [finding] = weakenings(on_repo(RolloutRiskAgent(OnlyThese()), repo))
+    assert all(f"`test_{name}`" in finding.title for name in "abc")
+
+
+def test_a_test_under_a_condition_does_not_stand_for_the_class_above_it(repo):
+    test = "    def test_{}(self):\n        assert total([1]) == 1\n"
+    text = f"class TestCart:\n{test.format('a')}if FAST:\n{test.format('b')}"
+    repo.propose({PY: text}, {PY: f"@pytest.mark.skip\n{text}"})
+    [finding] = weakenings(on_repo(RolloutRiskAgent(OnlyThese()), repo))
+    assert "`test_a`" in finding.title
