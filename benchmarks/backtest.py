@@ -1,4 +1,4 @@
-"""Times `analyzer backtest` on a clone from an empty index, at one count and at ten times as many."""
+"""Times `analyzer backtest` on a clone from an empty index, at each count of changes."""
 
 import json
 from pathlib import Path
@@ -11,9 +11,9 @@ from benchmarks.processes import ANALYZER, measure
 
 @click.command(help=__doc__)
 @click.argument("clone", type=Path)
-@click.option("--last", default=300, show_default=True, help="The smaller count.")
-def main(clone: Path, last: int) -> None:
-    for count in (last, last * 10):
+@click.option("--last", "counts", multiple=True, default=(300, 3000), show_default=True, help="A count. Repeatable.")
+def main(clone: Path, counts: tuple[int, ...]) -> None:
+    for count in counts:
         with TemporaryDirectory() as index:
             run = measure([ANALYZER, "backtest", f"--repo={clone}", f"--last={count}", "--format=json"], index, 0.25)
         changes = len(json.loads(run.output)["changes"])
