@@ -44,7 +44,7 @@ _FRAMEWORK = re.compile(
     r"|\bTEST(_\w+)?\("
 )
 _ASSERTS = re.compile(r"(?i)\b(assert|expect|should|refute|must_|require\.|t\.(error|fatal))")
-_IMPORTS = re.compile(r"\A(\s*((import|from|using|use|require)\b|#|//).*\s*)++\Z")
+_IMPORTS = re.compile(r"\A(?:\s*(?:(?:import|from|using|use|require)\b|#|//).*\s*)++\Z")
 _SERVED = re.compile(
     r"(^|/)src/main/|(^|/)(pages|routes|controllers|handlers|views)/(.+/)?test/"
     r"|(^|/)app/(.+/)?tests?/(.+/)?(route|page|layout)\.\w+$|/\+(page|server|layout)[.\w]+$"

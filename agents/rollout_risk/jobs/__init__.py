@@ -22,7 +22,7 @@ ARGUMENTS_CHANGED = api_rule(
     reason="Jobs that are already queued, or that old processes still add, have the old arguments and will fail.",
     remedy="Give a new argument a default, and keep accepting an old one until the queue has drained.",
 )
-_SIGNS = {"py": re.compile(r"@(\w++\.)*+(shared_|periodic_)?task\b"), "rb": re.compile(r"\bdef perform\b")}
+_SIGNS = {"py": re.compile(r"@(?:\w++\.)*+(shared_|periodic_)?task\b"), "rb": re.compile(r"\bdef perform\b")}
 
 
 def may_define_jobs(path: str, text: str) -> bool:
