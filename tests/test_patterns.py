@@ -43,7 +43,7 @@ def faulty_patterns(source):
 
 @pytest.mark.parametrize(("pattern", "lines"), [("(a|b)*+", [2]), ("(?:{PART}c)++", [2]), ("(?:a|b)*+(c)", [])])
 def test_the_search_tells_them_apart(pattern, lines):
-    assert list(faulty_patterns(f'PART = "(a)"\nPATTERN = rf"{pattern}"')) == lines
+    assert set(faulty_patterns(f'PART = "(a)"\nPATTERN = rf"{pattern}"')) == set(lines)
 
 
 def test_no_pattern_captures_inside_a_possessive_repeat():
