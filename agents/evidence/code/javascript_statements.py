@@ -12,14 +12,18 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _TYPES = ("interface_declaration", "type_alias_declaration", "function_signature", "ambient_declaration")
-_NAMED = (*FUNCTIONS, "class_declaration", "abstract_class_declaration", "enum_declaration")
+_NOT_HOISTED = ("lexical_declaration", "class_declaration", "abstract_class_declaration", "enum_declaration")
 _ACTS = frozenset(
     {"call_expression", "new_expression", "await_expression", "assignment_expression", "update_expression"}
     | {"augmented_assignment_expression", "decorator", "class_static_block", "delete"}
     | {"jsx_element", "jsx_self_closing_element"}
 )
 _ONLY_BUILDS = re.compile(r"(Weak)?(Map|Set)|RegExp|Symbol(\.for)?|Text(En|De)coder|Object\.create")
+_MAY_THROW = ("member_expression", "subscript_expression", "spread_element", "new_expression", "class_heritage")
 _PRAGMA = re.compile(r"@(vitest|jest|jsx|flow)")
+
+Key = tuple[tuple[str, ...], bool]
+"""A definition's names, and whether it is exported."""
 
 
 @dataclass
@@ -30,15 +34,19 @@ class Definition:
     scope: Scope
     is_exported: bool = False
     is_import: bool = False
+    may_throw: bool = False
+    """Whether it takes a value apart on import, which fails if that value has another shape."""
 
 
 @dataclass
 class TopLevel:
-    definitions: dict[tuple[tuple[str, ...], bool], Definition] = field(default_factory=dict)
+    definitions: dict[Key, Definition] = field(default_factory=dict)
     effects: list[Scope] = field(default_factory=list)
     """Every other statement, in order. Types and comments are in neither."""
     sources: list[str] = field(default_factory=list)
     """The modules that it imports or exports from, in order."""
+    order: list[Key | None] = field(default_factory=list)
+    """The definitions that are not hoisted, with None for each effect among them."""
 
 
 def top_level_of(path: str, text: str | None) -> TopLevel | None:
@@ -57,8 +65,10 @@ def top_level_of(path: str, text: str | None) -> TopLevel | None:
         found = {(each.names, each.is_exported): each for each in _definitions(node, declared, text_of(source))}
         if found and module.definitions.keys().isdisjoint(found):
             module.definitions |= found
+            module.order += found if declared.type in _NOT_HOISTED else ()
         else:
             module.effects.append(scope_of(node))
+            module.order.append(None)
     return module
 
 
@@ -67,36 +77,44 @@ def _definitions(node: "Node", declared: "Node", source: str) -> Iterator[Defini
     is_export = node.type == "export_statement"
     if any(child.type in ("default", "decorator") for child in node.children):
         return
+    if declared.type == "enum_declaration" and declared.children[0].type == "const":
+        return  # A compiler may copy its values into files that then never load the module.
     if node.type == "import_statement" or (is_export and declared == node):
         parts = list(descendants(node))
         listed = [part for part in parts if part.type in ("import_specifier", "export_specifier")]
         clauses = [part for part in parts if part.type in ("import_clause", "namespace_import")]
         listed += [name for clause in clauses for name in children(clause) if name.type == "identifier"]
         for part in listed:
-            names = [text_of(name) for name in children(part) or [part]]
+            fields = filter(None, map(part.child_by_field_name, ("name", "alias")))
+            names = [text_of(name) for name in fields] or [text_of(part)]
             if names[-1] == "default":
                 yield Definition(("default",), scope_of(node), is_exported=True)
                 continue
             text = f"{part.parent and part.parent.type} {text_of(part)} {source}".encode()
             yield Definition((names[-1],), Scope(text=[text], uses={names[0]}), is_export, is_import=bool(source))
-    elif declared.type in _NAMED or declared.type == "lexical_declaration":
-        holders = [declared] if declared.type in _NAMED else children(declared)
+    elif declared.type in FUNCTIONS or declared.type in _NOT_HOISTED:
+        holders = children(declared) if declared.type == "lexical_declaration" else [declared]
         bound = [holder.child_by_field_name("name") for holder in holders]
-        if all(name and name.type.endswith("identifier") for name in bound) and not _acts(declared):
-            yield Definition(tuple(map(text_of, bound)), scope_of(node), is_export)
+        evaluated = list(_evaluated(declared))
+        if all(name and name.type.endswith("identifier") for name in bound) and not any(map(_acts, evaluated)):
+            may_throw = any(part.type in _MAY_THROW for part in evaluated)
+            yield Definition(tuple(map(text_of, bound)), scope_of(node), is_export, may_throw=may_throw)
 
 
-def _acts(declaration: "Node") -> bool:
-    """Whether evaluating a declaration may call or alter anything."""
+def _acts(node: "Node") -> bool:
+    """Whether it may call or alter anything."""
+    callee = node.child_by_field_name("function") or node.child_by_field_name("constructor")
+    return node.type in _ACTS and not _ONLY_BUILDS.fullmatch(text_of(callee))
+
+
+def _evaluated(declaration: "Node") -> Iterator["Node"]:
+    """Yield the parts of a declaration that are evaluated on import."""
     pending = [declaration]
     for node in pending:
-        callee = node.child_by_field_name("function") or node.child_by_field_name("constructor")
-        if node.type in _ACTS and not _ONLY_BUILDS.fullmatch(text_of(callee)):
-            return True
+        yield node
         if node.type in FUNCTIONS:  # A computed name and decorators are evaluated at once, and the rest when called.
             pending += [part for part in descendants(node) if part.type in ("decorator", "computed_property_name")]
         elif node.type.endswith("field_definition") and all(child.type != "static" for child in node.children):
             pending += [part for part in node.children if part.type in ("decorator", "computed_property_name")]
         else:
             pending += node.children
-    return False

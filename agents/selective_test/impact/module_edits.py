@@ -74,8 +74,11 @@ class ModuleEdits:
         return self._map.lines(path).get(body.line, self.loaders(path))
 
     def _imports_differently(self, path: str, before: TopLevel, after: TopLevel, now: Tree) -> bool:
-        """Whether other statements run on import, here or in a module that it now loads or no longer loads."""
+        """Whether other statements run on import, or in another order, here or in a module that it loads or did."""
         if [each.text for each in before.effects] != [each.text for each in after.effects]:
+            return True
+        common = {None, *before.order} & {None, *after.order}
+        if [key for key in before.order if key in common] != [key for key in after.order if key in common]:
             return True
         kept = set(before.sources) & set(after.sources)
         orders = [[source for source in dict.fromkeys(each.sources) if source in kept] for each in (before, after)]
@@ -113,6 +116,8 @@ class ModuleEdits:
                     ran, built_on_it = self._uses_in(file, name)
                     contexts |= ran
                     pending += [(file, user) for user in built_on_it]
+                    if any(user.may_throw for user in built_on_it):
+                        contexts |= self.loaders(file)
                     if removed_in and file != home and _imports(self._module(removed_in, file), edited.names):
                         contexts |= self.loaders(file)  # With native modules, such an import fails at once.
         return contexts

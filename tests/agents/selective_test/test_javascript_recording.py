@@ -230,6 +230,10 @@ const INCH = 2.54;
 const FOOT = INCH * 12;
 export const NAMES = ["cm"];
 export const SPARE = 1;
+const TITLE = "unnamed";
+export { TITLE as default };
+const SYSTEMS = { metric: { cm: 1 } };
+const CM = SYSTEMS.metric.cm;
 
 export function feet(cm: number) {
   return cm / FOOT;
@@ -280,6 +284,10 @@ def test_an_edited_definition_selects_the_files_that_ran_a_use_of_it(repo):
         ("= 2.54", "= measure()", everyone),
         ("= 2.54", "= half", everyone),
         ("sides = 6", "static sides = count()", everyone),
+        ("const INCH = 2.54;\nconst FOOT = INCH * 12;", "const FOOT = INCH * 12;\nconst INCH = 2.54;", everyone),
+        ('"unnamed"', '"other"', everyone),
+        ("interface", "const enum Side { Top }\ninterface", everyone),
+        ("{ metric: { cm: 1 } }", "{}", everyone),
         ("interface", "/** @jsx h */\ninterface", everyone),
     ]:
         edit(repo, "units.ts", old, new)
