@@ -40,6 +40,15 @@ class Declaration:
         return self.node.type in _FUNCTIONS
 
     @property
+    def is_method(self) -> bool:
+        return self.node.type == "method_declaration"
+
+    @property
+    def is_visible_to_reflection(self) -> bool:
+        """Whether a value that leads to it can show its signature. Unexported methods are hidden."""
+        return not self.is_method or text_of(self.node.child_by_field_name("name"))[0].isupper()
+
+    @property
     def acts_at_start_up(self) -> bool:
         """Whether it may do more at start-up than give its names their values."""
         if self.node.type != "var_spec":
@@ -71,6 +80,10 @@ class GoFile:
     """Each one's name in the file, as far as its path shows, and its path."""
     declarations: dict[tuple[str, int], Declaration] = field(default_factory=dict)
     """By a key that stays the same when one is edited or moved."""
+
+    @property
+    def start_up_order(self) -> list[tuple[str, int]]:
+        return [key for key, declaration in self.declarations.items() if declaration.acts_at_start_up]
 
 
 def parse_go(text: str | None) -> GoFile | None:

@@ -16,11 +16,15 @@ from agents.selective_test.maps.model import TestMap, members, union
 from agents.selective_test.naming import GO_TEST_NAME, go_tests_in, is_runnable_test
 from agents.selective_test.selection import CONFIDENCE, Selection, prefixes_of
 from agents.selective_test.static.go import GO, is_compiled
-from arbitration.paths import folder_of
+from arbitration.paths import folder_of, name_of
 from arbitration.text import code
 
-_MAY_REGISTER = re.compile(r"[^/]*\.|(crypto|image)/|(expvar|net/http/pprof|time/tzdata)$")
-"""Imports that may have an effect by being there: any outside the standard library, and a few within."""
+_INERT = re.compile(
+    r"(?!net/http/pprof)(archive|bufio|bytes|cmp|compress|container|context|database|debug|embed|encoding|errors|flag"
+    r"|fmt|go|hash|html|io|iter|log|maps|math|mime|net|os|path|reflect|regexp|runtime|slices|sort|strconv|strings|sync"
+    r"|syscall|testing|text|unicode|unsafe)(/.*)?|crypto|image|time"
+)
+"""Standard packages that have no effect by being imported. Any other may register something."""
 _MAX_NAMES = 200
 """Beyond this many affected names, following them costs more than it saves."""
 
@@ -46,6 +50,7 @@ class GoSelector:
         self._graph = GO.graph(self._sources)
         self._file = cache(lambda tree, path: parse_go(tree.text(path)) if path in tree else GoFile())
         self._dependents = cache(lambda path: set(self._graph.chains_from([path])))
+        self._has_test_main = cache(lambda path: "func TestMain(" in (evidence.head.text(path) or ""))
         self._defined_in = cache(self._tests_defined_in)
         self._selection = Selection("L2", CONFIDENCE["L2"])
         self._to_build: dict[str, str] = {}
@@ -61,16 +66,17 @@ class GoSelector:
             files = self._dependents(path) | self._readers(path, head)
             if files or (path.endswith(".go") and is_runnable_test(path)):
                 reached |= dict.fromkeys(map(_package_of, files), path)
-                found = dict.fromkeys(self._affected(path, head), path) | found
+                found = dict.fromkeys([*self._affected(path, head), *self._naming(path)], path) | found
             else:
                 selection.foreign.add(path)
         if not reached:
             return selection
         to_build = dict(self._to_build)
-        # A test that a commit since the recording affects may run more than the map says.
+        # A test that a commit since the recording affects may run more than the map says, or read any data.
+        data = min((path for path in self._changed - selection.foreign if not is_compiled(path)), default=None)
         for test in {test for path in self._drifted for test in self._affected(path, self._evidence.base)}:
-            if _package_of(test) in reached:
-                found.setdefault(test, reached[_package_of(test)])
+            if cause := reached.get(_package_of(test), data):
+                found.setdefault(test, cause)
         found = {test: path for test, path in found.items() if test in selection.tests or self._exists(test)}
         built = set(map(_package_of, [*found, *selection.unknown]))
         for file, path in sorted(to_build.items()):
@@ -111,6 +117,13 @@ class GoSelector:
         packages = set(map(_package_of, self._names(union(self._map.reads.get(place, 0) for place in places))))
         return {file for file in self._graph.tests if _package_of(file) in packages} if packages else set()
 
+    def _naming(self, path: str) -> Iterator[str]:
+        """Yield the tests that depend on code which spells a data file's name. Go logs no read at start-up."""
+        head, literal = self._evidence.head, re.compile(rf'["`/]{re.escape(name_of(path))}["`]')
+        for file in () if is_compiled(path) else filter(is_compiled, head.paths):
+            if literal.search(head.text(file) or ""):
+                yield from self._whole(self._dependents(file))
+
     def _names(self, contexts: int) -> list[str]:
         return [self._map.header.contexts[number].name for number in members(contexts)]
 
@@ -125,6 +138,8 @@ class GoSelector:
             return
         own = {file for file in self._dependents(path) if folder_of(file) == folder_of(path)}
         self._to_build |= dict.fromkeys(own or sorted(self._dependents(path))[:1], path)
+        # Coverage is written before TestMain tears down, so it does not show what runs then.
+        self._to_build |= dict.fromkeys(filter(self._has_test_main, self._dependents(path)), path)
         redefined: list[Declaration] = []
         for key in {*before.declarations, *after.declarations}:
             old, new = before.declarations.get(key), after.declarations.get(key)
@@ -148,17 +163,30 @@ class GoSelector:
         gone, added = before.imports - after.imports, after.imports - before.imports
         if before.directives != after.directives or len({before.package, after.package} - {""}) > 1:
             return True
+        if before.start_up_order != after.start_up_order:
+            return True
         if ("C", "C") in before.imports | after.imports or "." in dict(gone | added):
             return True
         if (dict(gone).keys() & dict(added).keys()) - {"_"}:
             return True
         for imports, tree in ((gone, now), (added, self._recorded)):
-            for target in (target for _, target in imports if _MAY_REGISTER.match(target)):
-                others = [file for file in tree.files_in(folder_of(path)) if is_compiled(file)]
-                others = [file for file in others if path.endswith("_test.go") or not file.endswith("_test.go")]
-                if not any(f'"{target}"' in (tree.text(file) or "") for file in others):
+            for target in (target for _, target in imports if not _INERT.fullmatch(target)):
+                if not any(target in self._imports_of(file, tree) for file in self._built_with(path, tree)):
                     return True
         return False
+
+    def _built_with(self, path: str, tree: Tree) -> Iterator[str]:
+        """Yield the files of its package that were compiled whenever it was. Others may be for another platform."""
+        for file in filter(is_compiled, tree.files_in(folder_of(path))):
+            if file == path or file in self._map.paths:
+                yield file
+            elif path.endswith("_test.go") and (parsed := self._file(tree, file)):
+                recorded = self._tests_in.get(_package_of(file), ())
+                if any(f"{_package_of(file)}::{name}" in recorded for name, _ in parsed.declarations):
+                    yield file
+
+    def _imports_of(self, path: str, tree: Tree) -> set[str]:
+        return {target for _, target in (self._file(tree, path) or GoFile()).imports}
 
     def _ran(self, path: str, span: Span) -> list[str]:
         """Return the tests that ran any of the lines. Lines that were not measured could matter to any dependent."""
@@ -173,7 +201,7 @@ class GoSelector:
 
         A value of a type can only come from a statement that names the type, or names something built on it.
         """
-        pending, seen = [(path, declaration) for declaration in declarations], set[tuple[str, str]]()
+        pending, seen = [(path, declaration) for declaration in declarations], set[tuple[str, str, bool]]()
         for home, declaration in pending:
             if len(seen) > _MAX_NAMES:
                 yield from self._whole(self._dependents(path))
@@ -181,15 +209,17 @@ class GoSelector:
             if declaration.acts_at_start_up:
                 yield from self._whole(self._dependents(home))
                 continue
+            # A test file can add a method to a type whose values come from the package itself.
+            only_tests = home.endswith("_test.go") and not declaration.is_method
             for name in declaration.names:
-                if name == "_" or (folder_of(home), name) in seen:
+                if name == "_" or (folder_of(home), name, only_tests) in seen:
                     continue
-                seen.add((folder_of(home), name))
+                seen.add((folder_of(home), name, only_tests))
                 if home.endswith("_test.go") and GO_TEST_NAME.fullmatch(name):
                     yield f"{_package_of(home)}::{name}"
                 if name[0].isupper() or declaration.node.type != "function_declaration":
                     self._to_build |= dict.fromkeys(self._dependents(home), path)
-                for file in self._able_to_name(home, name):
+                for file in self._able_to_name(folder_of(home), name, only_tests):
                     tests, built_on_it = self._uses_in(file, name)
                     yield from tests
                     pending += [(file, user) for user in built_on_it]
@@ -205,13 +235,14 @@ class GoSelector:
                     unmeasured.append(user)
                 else:
                     tests += self._ran(path, statement or user.span)
+                    if not statement and user.is_visible_to_reflection:  # It reads a signature without a call.
+                        unmeasured.append(user)
         return tests, unmeasured
 
-    def _able_to_name(self, home: str, name: str) -> Iterator[str]:
+    def _able_to_name(self, folder: str, name: str, only_tests: bool) -> Iterator[str]:
         """Yield the files that contain the name, in its package and, if it is exported, among those that import it."""
-        folder = folder_of(home)
         files = set(filter(is_compiled, self._recorded.files_in(folder)))
-        if home.endswith("_test.go"):
+        if only_tests:
             files = {file for file in files if file.endswith("_test.go")}
         elif name[0].isupper():
             files.update(file for file in self._graph.dependents.get(("package", folder), ()) if isinstance(file, str))

@@ -137,6 +137,71 @@ def test_an_edit_selects(module, path, old, new, expected):
     assert names(module) == set(expected.split())
 
 
+CHECKS = """package {}
+
+import "testing"
+{}
+func TestA(t *testing.T) {{}}
+func TestZ(t *testing.T) {{ {} }}
+"""
+UNCOUNTED = {
+    "go.mod": "module shop\n\ngo 1.21\n",
+    "rates.csv": "1",
+    "driver/driver.go": "package driver\n",
+    "api_windows.go": 'package api\n\nimport _ "image/gif"\n',
+    "api.go": """package api
+
+import _ "image/gif"
+import _ "shop/driver"
+
+type Request struct{ N int `v:"required"` }
+type Query struct{ N int `v:"positive"` }
+type service struct{}
+
+var first = next()
+var second = next()
+
+func next() int { return 1 }
+func Handle(Request) {}
+func (service) Find(Query) {}
+func New() service { return service{} }
+func Close() int { return 0 }
+""",
+    "export_test.go": "package api\n\nfunc (service) size() int { return 1 }\n",
+    "api_test.go": CHECKS.format("api", 'import "os"', 'New().size(); _ = Handle; os.ReadFile("rates.csv")'),
+    "cli/cli.go": 'package cli\n\nimport "os"\n\nvar rates, _ = os.ReadFile("../" + "rates.csv")\n\nfunc Run() {}\n',
+    "cli/cli_test.go": CHECKS.format("cli", "", ""),
+    "db/db_test.go": CHECKS.format("db", 'import "shop"\nfunc TestMain(m *testing.M) { m.Run(); api.Close() }', ""),
+}
+
+
+def test_what_coverage_does_not_count_still_selects(repo):
+    repo.commit(UNCOUNTED)
+    assert in_process("record", "--", "go", "test", "./...", cwd=repo.path, env=go_environment()).returncode == 0
+
+    def required():
+        plan = select(repo).metadata
+        assert not plan["run_all"]
+        return {test for choice in plan["why"] for test in choice["tests"]}
+
+    for path, old, new, test in [
+        ("api.go", "required", "optional", ".::TestZ"),
+        ("api.go", "positive", "negative", ".::TestZ"),
+        ("api.go", "first = next()\nvar second", "second = next()\nvar first", ".::TestZ"),
+        ("api.go", 'import _ "image/gif"', '// import _ "image/gif"', ".::TestZ"),
+        ("api.go", 'import _ "shop/driver"', "", ".::TestZ"),
+        ("api.go", "return 0", "return 1", "db::TestA"),
+        ("export_test.go", "return 1", "return 2", ".::TestZ"),
+        ("rates.csv", "1", "2", "cli::TestZ"),
+    ]:
+        edit(repo, path, old, new)
+        assert test in required(), (old, new)
+        repo.write({path: UNCOUNTED[path]})
+    repo.commit({"db/db_test.go": UNCOUNTED["db/db_test.go"].replace("{  }", "{ t.Log() }")})
+    edit(repo, "rates.csv", "1", "2")
+    assert "db::TestZ" in required()  # It was edited since the recording, so it may read the file now.
+
+
 def test_data_that_nothing_is_known_to_read_runs_everything(module):
     edit(module, "unread.csv", "10", "11")
     assert select(module).metadata["run_all"]
