@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,8 @@ from releaseguard.system.errors import place_of
 from releaseguard.system.signals import ENDING_SIGNALS
 
 _ORPHAN_GRACE_SEC = 2
+_JOBS_PER_FULL_COLLECTION = 5
+"""What a cache keeps beyond its job reaches the oldest generation, which Python itself hardly ever collects."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,7 @@ def serve(connection: Connection, background: bool, preload: Sequence[str], fold
     warnings, log = _Warnings(), logging.getLogger("agents")
     log.handlers, log.propagate = [warnings], False
     with suppress(EOFError, OSError):
-        while True:
+        for jobs in count(1):
             job: AgentTask = connection.recv()
             # If the parent is killed while an agent holds the interpreter lock, only the kernel can end us.
             _set_alarm(job.timeout_sec + _ORPHAN_GRACE_SEC)
@@ -71,7 +74,8 @@ def serve(connection: Connection, background: bool, preload: Sequence[str], fold
             _set_alarm(0)
             connection.send(Answer(result, warnings.messages))
             warnings.messages.clear()
-            gc.collect(1)  # A job's garbage holds libgit2's caches, which Python does not count.
+            # A job's garbage holds syntax trees and libgit2's caches, which Python does not count.
+            gc.collect(1 if jobs % _JOBS_PER_FULL_COLLECTION else 2)
     _end_group(folder)
 
 

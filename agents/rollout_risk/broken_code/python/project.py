@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 from agents.evidence import Evidence
 from agents.evidence.code.facts import load_facts
@@ -44,7 +44,7 @@ class Project:
         self._facts: dict[str, PythonFacts] = {}
         self._sources: dict[str, Source] = {}
         self._roots: dict[tuple[str, str], str | None] = {}
-        self._files_run_by = cache(self._find_files_run_by)
+        self._run_by: dict[str, list[str]] = {}
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -112,7 +112,9 @@ class Project:
                 roots.update(self.root_of(top, importer) for top in {name.partition(".")[0] for name in names})
                 for name in followed(importer, names) if followed else names:
                     if (stem := self.stem(name, importer)) is not None:
-                        reached.update(self._files_run_by(stem))
+                        if stem not in self._run_by:
+                            self._run_by[stem] = self._files_run_by(stem)
+                        reached.update(self._run_by[stem])
             pending = reached - files
             files |= pending
         return files, {root for root in roots if root is not None}
@@ -146,7 +148,7 @@ class Project:
                     pending.append(file)
         return False
 
-    def _find_files_run_by(self, stem: str) -> list[str]:
+    def _files_run_by(self, stem: str) -> list[str]:
         # The name may end in a function. A folder without `__init__.py` is seen only if a file of it is there.
         while stem and not self.file_of(stem) and stem not in self._folders:
             stem = folder_of(stem)
