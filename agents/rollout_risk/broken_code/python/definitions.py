@@ -88,7 +88,7 @@ def setters_in(text: str) -> dict[str, list[Function]]:
     return dict(found)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def attributes_set(text: str, method: Function) -> dict[str, frozenset[str]]:
     """Return the names that decide the type of each attribute that a method sets, also by way of its variables."""
     if not _SETS_ATTRIBUTE.search(text, method.body, method.end):
