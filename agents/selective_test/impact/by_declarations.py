@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from agents.evidence import Evidence
-from agents.evidence.code.go_declarations import Declaration, GoFile, Span, edits, parse_go
+from agents.evidence.code.go_file import Declaration, GoFile, Span, edits, parse_go
 from agents.evidence.code.sources import Sources
 from agents.evidence.trees import Tree
 from agents.selective_test.maps.model import TestMap, members, union
