@@ -60,8 +60,9 @@ def _jobs(scan: Scan, tree: Tree, path: str, text: str) -> list[Job] | None:
         return []
     functions = functions_in(text) if is_python else ()
     others = (each for each in functions if not may_define_jobs(path, text[each.start : each.end]))
-    root = parse(path, abridged(text, dropped=others))
-    root = parse(path, text) if root.has_error else root
+    root = parse(path, excerpt := abridged(text, dropped=others))
+    if root.has_error and excerpt != text:
+        root = parse(path, text)
     return None if root.has_error else list(celery_tasks(root, _module(tree, path)) if is_python else ruby_jobs(root))
 
 

@@ -68,7 +68,7 @@ def problems(
         if error and not compiles(texts[path]):
             yield Problem(Kind.SYNTAX, path, error.line, "", f"The file does not parse: {_syntax_hint(error)}")
         elif not path.endswith(".pyi"):
-            source = Source(texts[path])
+            source = Source(texts[path]) if excerpts else project.source(path)
             relevant = (each for each in by_file[path] if not foci or _may_be_new(each, source, foci[path]))
             yield from filter(None, (_problem(found, source, project, files) for found in relevant))
 
